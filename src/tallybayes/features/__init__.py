@@ -1,0 +1,1 @@
+"""Rows to what is tallied: tokens, terms, categories, bins and numbers."""

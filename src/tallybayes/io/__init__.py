@@ -1,0 +1,1 @@
+"""Data files to batches, and named arrays to and from a file."""

@@ -1,0 +1,1 @@
+"""Tally and settings to log p(x | y), and Bayes' rule."""

@@ -1,0 +1,1 @@
+"""Counts and moments that add and subtract. A tally holds observed facts only."""

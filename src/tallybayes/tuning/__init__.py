@@ -1,0 +1,1 @@
+"""Samples, folds and blend weights."""
