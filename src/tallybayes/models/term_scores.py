@@ -1,0 +1,303 @@
+"""The multinomial, complement and Bernoulli event models, scored from a bag's own counts and the totals.
+
+Each term's score is split into what it would be for a class that never saw the term, and a lift for
+the classes that did. Only the lifts need a term's entries, so the work stays sparse.
+See McCallum and Nigam (1998), and Rennie et al. (2003) for the complement model.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.features.terms import Bag
+from tallybayes.kernels import helper, kernel
+from tallybayes.tally.term_counts import Lookup
+
+MULTINOMIAL, COMPLEMENT, BERNOULLI = range(3)
+EVENTS = {"multinomial": MULTINOMIAL, "complement": COMPLEMENT, "bernoulli": BERNOULLI}
+SMALLEST_ALPHA = 1e-300  # stands in for 0, whose meaning is the limit
+
+U = np.uint64  # an unsigned index spares Numba its test for negative ones
+_DUST = 1e-12  # relative: what subtracting fractional weights leaves of nothing
+
+
+class View(NamedTuple):
+    """One naive Bayes reading of a tally. `measure` and `query` are positions in the space's measures."""
+
+    event: str = "multinomial"
+    alpha: float = 1.0
+    measure: int = 0  # the counts that the model is estimated from
+    query: int = 0  # how much of each term the scored row has
+    unit_length: bool = False  # scale the row's known terms to length 1, so that long rows aren't surer
+    rarity: bool = False  # weigh terms by inverse document frequency, taken from measure 0
+
+
+class LeftOut(NamedTuple):
+    """For each scored row, the class that holds it and the weight of it to take away."""
+
+    labels: np.ndarray  # int32
+    weights: np.ndarray  # float64
+
+
+def view_table(views: Sequence[View]) -> np.ndarray:
+    """Views in the form that `term_evidence` takes."""
+    rows = [(EVENTS[view.event], max(view.alpha, SMALLEST_ALPHA), *view[2:]) for view in views]
+    return np.array(rows, float).reshape(len(views), len(View._fields))
+
+
+def term_evidence(bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut | None = None) -> np.ndarray:
+    """Log-likelihoods, rows × views × classes, each row against the tally less itself if `left_out`.
+
+    A Bernoulli view still lacks `absence_scores`.
+    """
+    return _score(bag, lookup, views, left_out, by_term=False)
+
+
+def term_contributions(bag: Bag, lookup: Lookup, views: np.ndarray) -> np.ndarray:
+    """The same split by cell of the bag: cells × views × classes."""
+    return _score(bag, lookup, views, None, by_term=True)
+
+
+def absence_scores(classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size: int, alpha: float) -> Any:
+    """Bernoulli: each class's log-probability that no term occurs, from every entry of the tally."""
+    alpha = max(alpha, SMALLEST_ALPHA)
+    unseen = np.log(rows + alpha)
+    lifts = np.log(others(rows[classes], held) + alpha) - unseen[classes]
+    return np.bincount(classes, lifts, len(rows)) + size * (unseen - np.log(rows + 2 * alpha))
+
+
+@helper
+def others(whole: Any, part: Any) -> Any:
+    """`whole - part`, never below zero nor a speck above it. For numbers or arrays."""
+    return (whole - part) * (whole - part > _DUST * whole)
+
+
+@helper
+def term_score(event: int, held: Any, rest: Any, alpha: Any) -> Any:
+    """A term's unnormalised score, from its count in the class and the count that the event contrasts it with.
+
+    That is the term in other classes (complement), or the class's rows without the term (Bernoulli).
+    Given totals, and α·|V| for α, it is the multinomial's and the complement's normaliser too.
+    """
+    if event == MULTINOMIAL:
+        return np.log(held + alpha)
+    if event == COMPLEMENT:
+        return -np.log(rest + alpha)
+    return np.log(held + alpha) - np.log(rest + alpha)
+
+
+def _score(bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut | None, by_term: bool) -> Any:
+    out = np.zeros((len(bag.terms) if by_term else len(bag.indptr) - 1, len(views), len(lookup.rows)))
+    steps = len(views) * (6 + len(lookup.rows)) * len(bag.terms)
+    if left_out is None:
+        _score_rows(steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, by_term, out)
+    else:
+        _score_left_out(2 * steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, *left_out, out)
+    return out
+
+
+@helper
+def _class_score(event: int, total: float, grand_total: float, rows: float, alpha: float, size: int) -> float:
+    """What each unit of a known term adds to a class, whichever term it is."""
+    if event == BERNOULLI:
+        return term_score(event, 0.0, rows, alpha)
+    return -term_score(event, total, others(grand_total, total), alpha * max(size, 1))
+
+
+@helper
+def _rarity(holders: float, rows: float) -> float:
+    return math.log((rows + 1.0) / (holders + 0.5))
+
+
+@helper
+def _sum_run(values: np.ndarray, start: int, length: int, measure: int) -> float:
+    total = 0.0
+    for entry in range(start, start + length):
+        total += values[U(entry), measure]
+    return total
+
+
+@helper
+def _fill_lifts(
+    runs: np.ndarray,
+    classes: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    view: np.ndarray,
+    first: np.ndarray,
+    lifts: np.ndarray,
+    unseen: np.ndarray,
+) -> None:
+    """Work out each entry's lift, and each term's score for a class that never saw it."""
+    event, alpha, measure = int(view[0]), view[1], int(view[2])
+    baseline = math.log(alpha) if event == MULTINOMIAL else 0.0
+    for term in range(len(runs)):
+        start, length = runs[term, 0], runs[term, 1]
+        whole = 0.0
+        if event == COMPLEMENT and length:
+            whole = _sum_run(values, start, length, measure)
+            baseline = term_score(event, 0.0, whole, alpha)
+        unseen[term] = baseline
+        for offset in range(length):
+            held, below = values[U(start + offset), measure], baseline
+            if event == BERNOULLI:
+                whole = rows[classes[start + offset]]
+                below = term_score(event, 0.0, whole, alpha)
+            lifts[U(first[term] + offset)] = term_score(event, held, others(whole, held), alpha) - below
+
+
+@helper
+def _pack_classes(runs: np.ndarray, classes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The bag's entries side by side, since the table has them scattered."""
+    first = np.empty(len(runs) + 1, np.int64)
+    first[0] = 0
+    for term in range(len(runs)):
+        first[term + 1] = first[term] + runs[term, 1]
+    packed = np.empty(first[len(runs)], np.int64)
+    for term in range(len(runs)):
+        for offset in range(runs[term, 1]):
+            packed[U(first[term] + offset)] = classes[U(runs[term, 0] + offset)]
+    return first, packed
+
+
+@kernel
+def _score_rows(
+    indptr: np.ndarray,
+    terms: np.ndarray,
+    amounts: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    totals: np.ndarray,
+    size: int,
+    declared: np.ndarray,
+    views: np.ndarray,
+    by_term: bool,
+    out: np.ndarray,
+) -> None:
+    first, packed = _pack_classes(runs, classes)
+    lifts, unseen, stress = np.empty(len(packed)), np.empty(len(runs)), np.empty(len(runs))
+    per_unit, sums = np.empty(len(rows)), np.empty(len(rows))
+    all_rows = 0.0
+    for label in range(len(rows)):
+        all_rows += rows[label]
+    for index in range(len(views)):
+        view = views[index]
+        event, alpha, measure, query = int(view[0]), view[1], int(view[2]), int(view[3])
+        _fill_lifts(runs, classes, values, rows, view, first, lifts, unseen)
+        for term in range(len(runs)):
+            stress[term] = declared[term] if len(declared) else runs[term, 1] > 0
+            if view[5] and stress[term]:
+                stress[term] = _rarity(_sum_run(values, runs[term, 0], runs[term, 1], 0), all_rows)
+        grand_total = _sum_run(totals, 0, len(rows), measure)
+        for label in range(len(rows)):
+            per_unit[label] = _class_score(
+                event, totals[label, measure], grand_total, rows[label], alpha, size
+            )
+            sums[label] = 0.0
+        for row in range(len(indptr) - 1):
+            start, end = indptr[row], indptr[row + 1]
+            scale = 1.0
+            if view[4]:
+                square = 0.0
+                for cell in range(start, end):
+                    square += (amounts[U(cell), query] * stress[U(terms[U(cell)])]) ** 2
+                scale = 1.0 / math.sqrt(square) if square else 0.0
+            mass = shared = 0.0
+            for cell in range(start, end):
+                term = terms[U(cell)]
+                amount = amounts[U(cell), query] * stress[U(term)]
+                mass += amount
+                shared += amount * unseen[U(term)]
+                for entry in range(first[U(term)], first[U(term + 1)]):
+                    sums[U(packed[U(entry)])] += amount * lifts[U(entry)]
+                if by_term or cell == end - 1:
+                    target = cell if by_term else row
+                    for label in range(len(rows)):
+                        out[U(target), index, label] = scale * (sums[label] + shared + mass * per_unit[label])
+                        sums[label] = 0.0
+                    mass = shared = 0.0
+
+
+@kernel
+def _score_left_out(
+    indptr: np.ndarray,
+    terms: np.ndarray,
+    amounts: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    totals: np.ndarray,
+    size: int,
+    declared: np.ndarray,
+    views: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    first, packed = _pack_classes(runs, classes)
+    lifts, unseen = np.empty(len(packed)), np.empty(len(runs))
+    wholes, holders = np.empty(len(runs)), np.empty(len(runs))
+    all_rows = 0.0
+    for label in range(len(rows)):
+        all_rows += rows[label]
+    for index in range(len(views)):
+        view = views[index]
+        event, alpha, measure, query = int(view[0]), view[1], int(view[2]), int(view[3])
+        if event != COMPLEMENT:
+            _fill_lifts(runs, classes, values, rows, view, first, lifts, unseen)
+        for term in range(len(runs)):
+            wholes[term] = _sum_run(values, runs[term, 0], runs[term, 1], measure)
+            holders[term] = _sum_run(values, runs[term, 0], runs[term, 1], 0)
+        grand_total = _sum_run(totals, 0, len(rows), measure)
+        for row in range(len(indptr) - 1):
+            own, weight, sums = labels[row], weights[row], out[row, index]
+            own_rows = others(rows[own], weight)
+            own_unseen = math.log(alpha) if event == MULTINOMIAL else term_score(event, 0.0, own_rows, alpha)
+            mass = shared = square = taken = 0.0
+            vanished = 0
+            for cell in range(indptr[row], indptr[row + 1]):
+                term = U(terms[U(cell)])
+                if runs[term, 1] == 0:  # outside the dictionary
+                    continue
+                share = weight * amounts[U(cell), measure]
+                taken += share
+                whole = others(wholes[term], share)
+                if whole == 0 and not len(declared):
+                    vanished += 1
+                    if event != BERNOULLI:  # whose absence scores count the term, and are put right below
+                        continue
+                amount = amounts[U(cell), query]
+                if view[5]:
+                    amount *= _rarity(others(holders[term], weight * amounts[U(cell), 0]), all_rows - weight)
+                mass += amount
+                square += amount * amount
+                baseline = term_score(event, 0.0, whole, alpha) if event == COMPLEMENT else unseen[term]
+                shared += amount * baseline
+                for offset in range(runs[term, 1]):
+                    entry = U(first[term] + offset)
+                    label, held = packed[entry], values[U(runs[term, 0] + offset), measure]
+                    if event == COMPLEMENT:
+                        rest = others(wholes[term], held) if label == own else others(whole, held)
+                        lift = term_score(event, 0.0, rest, alpha) - baseline
+                    elif label == own:
+                        lift = (
+                            term_score(event, others(held, share), others(own_rows, held), alpha) - own_unseen
+                        )
+                    else:
+                        lift = lifts[entry]
+                    sums[U(label)] += amount * lift
+            scale = 1.0 / math.sqrt(square) if view[4] and square else 1.0
+            for label in range(len(rows)):
+                total = others(totals[label, measure], taken) if label == own else totals[label, measure]
+                left = own_rows if label == own else rows[label]
+                per_unit = _class_score(
+                    event, total, others(grand_total, taken), left, alpha, size - vanished
+                )
+                sums[label] = scale * (sums[label] + shared + mass * per_unit)
+                if event == BERNOULLI:
+                    sums[label] += vanished * (math.log(left + 2 * alpha) - math.log(alpha))

@@ -1,0 +1,39 @@
+"""What all tallies share: subtracting counts, and renumbering classes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tallybayes.errors import TallyError
+
+Commit = Callable[[], None]  # carries out a removal that has been checked
+Arrays = dict[str, np.ndarray]
+
+_EXACT_GRID = float(1 << 20)
+_ROUNDING = 1e-7
+
+
+def impossible_removal() -> TallyError:
+    return TallyError(
+        "cannot forget rows that the model does not hold: check that they were learnt, with these labels"
+        " and weights, and have not been forgotten already"
+    )
+
+
+def remainder(held: np.ndarray, removed: np.ndarray) -> np.ndarray:
+    """`held - removed`, where the dust left by fractional weights is zero and less than zero is refused."""
+    left = held - removed
+    small = np.abs(left) <= _ROUNDING * held
+    if small.any():
+        scaled = left[small] * _EXACT_GRID
+        left[small] *= scaled == np.rint(scaled)  # exact arithmetic leaves no dust
+    if (left < 0).any():
+        raise impossible_removal()
+    return left
+
+
+def renumbered(array: np.ndarray, places: np.ndarray, classes: int) -> np.ndarray:
+    """Move row i of a per-class array to `places[i]`, or drop it if that is -1. New rows are zero."""
+    moved = np.zeros((classes, *array.shape[1:]), array.dtype)
+    moved[places[places >= 0]] = array[places >= 0]
+    return moved

@@ -1,0 +1,189 @@
+"""The loops behind sparse term-by-class counts.
+
+A term's entries are a run in two parallel arrays, `classes` (ascending) and `values`. Row t of `runs`
+gives the run's start and length and, in a table that grows, the room it has.
+"""
+
+import numpy as np
+
+from tallybayes.kernels import kernel
+
+START, LENGTH, ROOM = range(3)
+U = np.uint64  # an unsigned index spares Numba its test for negative ones
+
+
+@kernel
+def measure_runs(
+    indptr: np.ndarray,
+    terms: np.ndarray,
+    order: np.ndarray,
+    labels: np.ndarray,
+    latest: np.ndarray,
+    runs: np.ndarray,
+) -> int:
+    """Lay out a run for each term, of one entry for each class that has it. `order` sorts rows by class."""
+    for row in order:
+        label = labels[row]
+        for cell in range(indptr[row], indptr[row + 1]):
+            term = U(terms[U(cell)])
+            runs[term, LENGTH] += latest[term] != label + 1
+            latest[term] = label + 1
+    entries = 0
+    for index in range(len(runs)):
+        runs[index, START] = entries
+        latest[index] = entries - 1
+        entries += runs[index, LENGTH]
+    return entries
+
+
+@kernel
+def fill_runs(
+    indptr: np.ndarray,
+    terms: np.ndarray,
+    amounts: np.ndarray,
+    order: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    cursor: np.ndarray,
+    latest: np.ndarray,
+    classes: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for row in order:
+        label, weight = labels[row], weights[row]
+        for cell in range(indptr[row], indptr[row + 1]):
+            term = U(terms[U(cell)])
+            entry = cursor[term] + (latest[term] != label + 1)
+            cursor[term] = entry
+            latest[term] = label + 1
+            classes[U(entry)] = label
+            values[U(entry), 0] += weight * amounts[U(cell), 0]
+            for measure in range(1, values.shape[1]):
+                values[U(entry), measure] += weight * amounts[U(cell), measure]
+
+
+@kernel
+def number_keys(
+    index: np.ndarray, keys: np.ndarray, size: int, wanted: np.ndarray, grow: bool, numbers: np.ndarray
+) -> int:
+    """Find each wanted key's number, 0 if it is absent, or add it. Returns the new size."""
+    mask = U(len(index) - 1)
+    for item in range(len(wanted)):
+        key = wanted[item]
+        probe = (key >> U(1)) & mask
+        while index[probe] and keys[U(index[probe])] != key:
+            probe = (probe + U(1)) & mask
+        if grow and not index[probe]:
+            keys[size] = key
+            index[probe] = size
+            size += 1
+        numbers[item] = index[probe]
+    return size
+
+
+@kernel
+def merge_runs(
+    first: int,
+    numbers: np.ndarray,
+    new_runs: np.ndarray,
+    new_classes: np.ndarray,
+    new_values: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    values: np.ndarray,
+    totals: np.ndarray,
+    used: int,
+) -> tuple[int, int, int]:
+    """Add runs in place, from `first` on, until the pool is full.
+
+    Returns where it stopped, how much of the pool is used, and how many empty terms came alive.
+    """
+    born = 0
+    for item in range(first, len(numbers)):
+        term = numbers[item]
+        low, added = new_runs[item, START], new_runs[item, LENGTH]
+        if term == 0 or added == 0:
+            continue
+        start, length = runs[term, START], runs[term, LENGTH]
+        old, new, merged = 0, 0, length + added
+        while old < length and new < added:
+            ours, theirs = classes[U(start + old)], new_classes[U(low + new)]
+            merged -= ours == theirs
+            old += ours <= theirs
+            new += ours >= theirs
+        target = start
+        if merged > runs[term, ROOM]:
+            room = max(merged, min(2 * length, len(totals)))
+            if used + room > len(classes):
+                return item, used, born
+            runs[term, START], runs[term, ROOM] = used, room
+            target = used
+            used += room
+        runs[term, LENGTH] = merged
+        born += length == 0
+        # From the top down, so that a run can grow where it lies.
+        old, new = length - 1, added - 1
+        for place in range(target + merged - 1, target - 1, -1):
+            ours = classes[U(start + old)] if old >= 0 else -1
+            theirs = new_classes[U(low + new)] if new >= 0 else -1
+            label = max(ours, theirs)
+            for measure in range(values.shape[1]):
+                kept = values[U(start + old), measure] if ours == label else 0.0
+                more = new_values[U(low + new), measure] if theirs == label else 0.0
+                values[U(place), measure] = kept + more
+                totals[U(label), measure] += more
+            classes[U(place)] = label
+            old -= ours == label
+            new -= theirs == label
+    return len(numbers), used, born
+
+
+@kernel
+def locate_entries(
+    numbers: np.ndarray,
+    wanted_runs: np.ndarray,
+    wanted_classes: np.ndarray,
+    runs: np.ndarray,
+    classes: np.ndarray,
+    places: np.ndarray,
+) -> bool:
+    """Find where the table keeps each wanted entry. False if it lacks one. Term 0 is passed over."""
+    for item in range(len(numbers)):
+        if numbers[item] == 0:
+            continue
+        place = runs[numbers[item], START]
+        end = place + runs[numbers[item], LENGTH]
+        for entry in range(wanted_runs[item, START], wanted_runs[item, START] + wanted_runs[item, LENGTH]):
+            while place < end and classes[place] < wanted_classes[entry]:
+                place += 1
+            if place == end or classes[place] != wanted_classes[entry]:
+                return False
+            places[entry] = place
+    return True
+
+
+@kernel
+def drop_empty_entries(numbers: np.ndarray, runs: np.ndarray, classes: np.ndarray, values: np.ndarray) -> int:
+    """Close the gaps in these terms' runs. Returns how many terms were left with nothing."""
+    died = 0
+    for term in numbers:
+        start, length = runs[term, START], runs[term, LENGTH]
+        kept = start
+        for place in range(start, start + length):
+            classes[kept] = classes[place]
+            for measure in range(values.shape[1]):
+                values[kept, measure] = values[place, measure]
+            kept += values[kept, 0] > 0
+        runs[term, LENGTH] = kept - start
+        died += length > 0 and kept == start
+    return died
+
+
+@kernel
+def copy_runs(
+    source: np.ndarray, starts: np.ndarray, lengths: np.ndarray, target: np.ndarray, places: np.ndarray
+) -> None:
+    for run in range(len(starts)):
+        start, place = starts[run], places[run]
+        for offset in range(lengths[run]):
+            target[U(place + offset)] = source[U(start + offset)]

@@ -1,0 +1,204 @@
+"""The tally of text: a growing vocabulary with sparse counts by class.
+
+It is changed in place, so learning a row costs that row and not the model. Memory follows the
+(term, class) pairs seen.
+"""
+
+import threading
+
+import numpy as np
+
+from tallybayes.errors import TallyError
+from tallybayes.tally import term_kernels
+from tallybayes.tally.arithmetic import Commit, impossible_removal, remainder, renumbered
+from tallybayes.tally.term_counts import Lookup, TermCounts, copy_runs, packed
+from tallybayes.tally.term_kernels import LENGTH, ROOM, START
+
+MAX_ENTRIES = 2**31 - 1
+_NO_DICTIONARY = np.zeros(0, bool)
+_BYTES_PER_TERM = 48  # key, run, spelling bounds and index
+
+
+class TermTable:
+    """Terms are numbered from 1; number 0 is an empty run that stands for any absent term."""
+
+    def __init__(self, classes: int, measures: int, dictionary: TermCounts | None = None) -> None:
+        """With a `dictionary`, the vocabulary is those terms for good, seen or not."""
+        self.rows = np.zeros(classes)
+        self.totals = np.zeros((classes, measures))
+        self._index = np.zeros(2, np.int32)
+        self._keys = np.zeros(1, np.uint64)
+        self._runs = np.zeros((1, 3), np.int32)
+        self._spellings = np.zeros((1, 2), np.int64)
+        self._text = np.zeros(0, np.uint8)
+        self._classes = np.zeros(0, np.int32)
+        self._values = np.zeros((0, measures))
+        self._numbered, self._alive, self._pool_used, self._text_used = 1, 0, 0, 0
+        self._lock = threading.Lock()  # a reader must never pair old arrays with new ones
+        self._dictionary = dictionary
+        if dictionary is not None:
+            self._admit(dictionary)
+
+    @property
+    def size(self) -> int:
+        """|V|, the number of known terms."""
+        return self._alive if self._dictionary is None else self._numbered - 1
+
+    @property
+    def bytes_used(self) -> int:
+        entry_bytes = 4 + 8 * self.totals.shape[1]
+        return self._numbered * _BYTES_PER_TERM + self._text_used + self._pool_used * entry_bytes
+
+    def lookup(self, keys: np.ndarray) -> Lookup:
+        with self._lock:
+            numbers = self._find(keys)
+            declared = _NO_DICTIONARY if self._dictionary is None else numbers > 0
+            runs = self._runs.take(numbers, axis=0)
+            return Lookup(runs, self._classes, self._values, self.rows, self.totals, self.size, declared)
+
+    def add(self, more: TermCounts) -> None:
+        with self._lock:
+            numbers = self._admit(more) if self._dictionary is None else self._find(more.keys)
+            done = 0
+            while True:
+                done, self._pool_used, born = term_kernels.merge_runs(
+                    4 * more.values.size,
+                    *(done, numbers, more.runs, more.classes, more.values),
+                    *(self._runs, self._classes, self._values, self.totals, self._pool_used),
+                )
+                self._alive += int(born)
+                if done == len(numbers):
+                    break
+                self._repack(int(more.runs[done:, LENGTH].sum()) + len(self.rows))
+            self.rows = self.rows + more.rows
+
+    def removal(self, less: TermCounts, presence: int | None = None) -> Commit:
+        """Check that `less` can be taken away. No class can have more of the `presence` measure than rows."""
+        numbers = self._find(less.keys)
+        places = np.full(len(less.classes), -1)
+        found = term_kernels.locate_entries(
+            3 * len(places), numbers, less.runs, less.classes, self._runs, self._classes, places
+        )
+        counted = places >= 0
+        if not found or (self._dictionary is None and not counted.all()):
+            raise impossible_removal()
+        places, classes, removed = places[counted], less.classes[counted], less.values[counted]
+        values = remainder(self._values[places], removed)
+        rows = remainder(self.rows, less.rows)
+        sums = np.column_stack([np.bincount(classes, measure, len(rows)) for measure in removed.T])
+        totals = remainder(self.totals, sums)
+        if totals[rows == 0].any() or ((values == 0) != (values[:, :1] == 0)).any():
+            raise impossible_removal()
+        if presence is not None:
+            present = self._values[:, presence].copy()
+            present[places] = values[:, presence]
+            live = self._live_entries()
+            remainder(rows[self._classes[live]], present[live])
+
+        def commit() -> None:
+            with self._lock:
+                self._values[places] = values
+                self._alive -= int(
+                    term_kernels.drop_empty_entries(
+                        3 * len(places), numbers, self._runs, self._classes, self._values
+                    )
+                )
+                self.rows, self.totals = rows, totals
+
+        return commit
+
+    def renumber(self, places: np.ndarray, classes: int) -> None:
+        """Class i becomes `places[i]`, in the same order. A class with no rows may be dropped, by -1."""
+        with self._lock:
+            if len(places):
+                self._classes = np.maximum(places, 0).astype(np.int32)[self._classes]
+            self.rows = renumbered(self.rows, places, classes)
+            self.totals = renumbered(self.totals, places, classes)
+
+    def snapshot(self) -> TermCounts:
+        """A packed copy of the known terms, with no trace of forgotten ones."""
+        with self._lock:
+            numbers = np.arange(1, self._numbered)
+            if self._dictionary is None:
+                numbers = numbers[self._runs[1 : self._numbered, LENGTH] > 0]
+            runs, spellings = self._runs[numbers], self._spellings[numbers]
+            classes, values = self._moved_pool(runs, runs[:, LENGTH], 0)
+            text, starts = np.empty(spellings[:, LENGTH].sum(), np.uint8), packed(spellings[:, LENGTH])
+            copy_runs(self._text, spellings, text, starts)
+            spellings[:, START] = starts
+            return TermCounts(self._keys[numbers], runs, classes, values, self.rows, spellings, text)
+
+    def entries(self) -> tuple[np.ndarray, np.ndarray]:
+        """Every entry's class and values, in no set order."""
+        live = self._live_entries()
+        return self._classes[live], self._values[live]
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return TermTable, (*self.totals.shape, self._dictionary), self.snapshot()
+
+    def __setstate__(self, state: TermCounts) -> None:
+        # Copied because joblib may hand over read-only memory maps.
+        self.add(TermCounts(*(np.require(array, requirements="WE") for array in state)))
+
+    def _find(self, keys: np.ndarray, grow: bool = False) -> np.ndarray:
+        numbers = np.empty(len(keys), np.int64)
+        numbered = term_kernels.number_keys(
+            2 * len(keys), self._index, self._keys, self._numbered, keys, grow, numbers
+        )
+        if grow:
+            self._numbered = numbered
+        return numbers
+
+    def _admit(self, terms: TermCounts) -> np.ndarray:
+        """Number the terms, adding the new ones. Their keys must be distinct."""
+        numbers = self._find(terms.keys)
+        new = (numbers == 0).nonzero()[0]
+        if not len(new):
+            return numbers
+        first, last = self._numbered, self._numbered + len(new)
+        spellings = terms.spellings.take(new, axis=0)
+        starts = self._text_used + packed(spellings[:, LENGTH])
+        self._text_used = int(starts[-1] + spellings[-1, LENGTH])
+        self._text = _with_room(self._text, self._text_used)
+        copy_runs(terms.text, spellings, self._text, starts)
+        self._keys = _with_room(self._keys, last)
+        self._runs = _with_room(self._runs, last)
+        self._spellings = _with_room(self._spellings, last)
+        spellings[:, START] = starts
+        self._spellings[first:last] = spellings
+        if 2 * last > len(self._index):
+            self._index, self._numbered = np.zeros(2 << last.bit_length(), np.int32), 1
+            self._find(self._keys[1:first], grow=True)
+        numbers[new] = self._find(terms.keys[new], grow=True)
+        return numbers
+
+    def _live_entries(self) -> np.ndarray:
+        runs = self._runs[: self._numbered]
+        lengths = runs[:, LENGTH]
+        return np.arange(lengths.sum()) + np.repeat(runs[:, START] - packed(lengths), lengths)
+
+    def _repack(self, needed: int) -> None:
+        """Move to a larger pool, leaving behind the gaps where runs used to lie."""
+        runs = self._runs[: self._numbered]
+        self._pool_used = int(runs[:, ROOM].sum())
+        spare = min(2 * needed + self._pool_used, MAX_ENTRIES - self._pool_used)
+        if spare < needed:
+            raise TallyError(f"a model holds at most {MAX_ENTRIES:,} (term, class) pairs: hash the terms")
+        self._classes, self._values = self._moved_pool(runs, runs[:, ROOM], spare)
+
+    def _moved_pool(self, runs: np.ndarray, room: np.ndarray, spare: int) -> tuple[np.ndarray, np.ndarray]:
+        """A new pool that holds `runs`, which are updated to point into it."""
+        size, starts = int(room.sum()) + spare, packed(room)
+        classes, values = np.zeros(size, np.int32), np.zeros((size, self.totals.shape[1]))
+        copy_runs(self._classes, runs, classes, starts)
+        copy_runs(self._values, runs, values, starts)
+        runs[:, START] = starts
+        return classes, values
+
+
+def _with_room(array: np.ndarray, length: int) -> np.ndarray:
+    if length <= len(array):
+        return array
+    larger = np.zeros((2 * length, *array.shape[1:]), array.dtype)  # untouched pages cost no memory
+    larger[: len(array)] = array
+    return larger
