@@ -1,0 +1,119 @@
+"""CSV and its relatives.
+
+Arrow's own streaming reader runs dozens of blocks ahead of a slow consumer, fails on a row longer than a block,
+and accepts a quote that never closes. So it is handed one block at a time instead.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from tallybayes.errors import DataError
+from tallybayes.io.arrays import from_numpy, one_chunk, text_scalar, to_numpy
+from tallybayes.io.layout import find_layout
+from tallybayes.io.notation import shown
+from tallybayes.io.options import ReadOptions
+from tallybayes.io.reader import Reader, Rows
+from tallybayes.io.streams import MAX_ROW_BYTES, TextFile
+
+_EMPTY = text_scalar("")
+
+
+class DelimitedReader(Reader):
+    def __init__(self, file: TextFile, options: ReadOptions, expected: Sequence[str]) -> None:
+        self._file = file
+        self._layout = layout = find_layout(file.head, file.head_is_all, file.name, options, expected)
+        if "\0" in "".join(layout.header):
+            raise DataError(f"{file.name} is not a table in a known format (see --format and --encoding)")
+        super().__init__(file.name, layout.header)
+        self.likely_decimal = {",": ".", ";": ","}.get(layout.separator)
+        # Put after a block, this closes any open quote and makes a row with too many cells. Arrow reports
+        # that row's text, which is how we learn whether the block ended inside a row, and where that began.
+        self._probe = 'x"' + layout.separator * len(self.columns)
+
+    def read(self, positions: Sequence[int]) -> Iterator[Rows]:
+        rest, skip, next_number = b"", self._layout.body_start, self._layout.header_row + 1
+        for block, position in self._file.blocks():
+            data = b"".join([rest, memoryview(block)[skip:], self._probe.encode()])
+            columns, numbers, next_number, rest = self._parse(data, next_number)
+            skip = 0
+            if len(rest) > MAX_ROW_BYTES:
+                raise DataError(
+                    f"{self.place(next_number)}: a quote is never closed, "
+                    f"or the row is longer than the limit of {MAX_ROW_BYTES >> 20} MB"
+                )
+            chosen = [columns[at] for at in positions]
+            if (unwanted := self._blank_rows(columns) | self._repeated_headers(columns)).any():
+                keep = from_numpy(~unwanted)
+                chosen, numbers = [column.filter(keep) for column in chosen], numbers[~unwanted]
+            yield Rows(chosen, numbers, position)
+        if rest:
+            raise DataError(f"{self.place(next_number)}: a quote is never closed in {shown(rest.decode())}")
+
+    def _parse(self, data: bytes, first_number: int) -> tuple[list[pa.Array], np.ndarray, int, bytes]:
+        """The whole rows' columns and numbers, then the number and the bytes of the unfinished row."""
+        odd_rows: list[csv.InvalidRow] = []
+        filler = self._layout.separator + ' \t"'
+
+        def note(row: csv.InvalidRow) -> str:
+            odd_rows.append(row)
+            return "error" if row.text.strip(filler) and not row.text.endswith(self._probe) else "skip"
+
+        names = [str(at) for at in range(len(self.columns))]
+        try:
+            table = csv.read_csv(
+                pa.BufferReader(data),
+                csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
+                csv.ParseOptions(
+                    delimiter=self._layout.separator,
+                    newlines_in_values=True,
+                    ignore_empty_lines=False,  # so that rows are numbered as in a spreadsheet
+                    invalid_row_handler=note,
+                ),
+                csv.ConvertOptions(
+                    column_types=dict.fromkeys(names, pa.string()),
+                    check_utf8=False,
+                    null_values=[""],
+                    strings_can_be_null=len(names) == 1,  # tells a blank line from ""
+                    quoted_strings_can_be_null=False,
+                ),
+            )
+        except pa.ArrowInvalid:
+            if not odd_rows:
+                raise
+            row = odd_rows[-1]
+            raise DataError(
+                f"{self.place(first_number + row.number - 1)}: expected {row.expected_columns} cells but found "
+                f"{row.actual_columns} in {shown(row.text)} (check its quotes, --separator and --header-row)"
+            ) from None
+        *skipped, last = odd_rows
+        numbers = np.arange(first_number, first_number + table.num_rows + len(skipped))
+        return (
+            [one_chunk(column) for column in table.columns],
+            np.delete(numbers, [row.number - 1 for row in skipped]) if skipped else numbers,
+            first_number + len(numbers),
+            last.text.removesuffix(self._probe).encode(),
+        )
+
+    def _blank_rows(self, columns: list[pa.Array]) -> np.ndarray:
+        if len(columns) == 1:
+            return to_numpy(columns[0].is_null())
+        blank = np.ones(len(columns[0]), bool)
+        for column in columns:
+            blank &= to_numpy(pc.or_(pc.equal(column, _EMPTY), pc.utf8_is_space(column)))
+            if not blank.any():
+                break
+        return blank
+
+    def _repeated_headers(self, columns: list[pa.Array]) -> np.ndarray:
+        """Files joined with `cat` have these, each perhaps after a byte-order mark."""
+        repeated = np.full(len(columns[0]), len(columns) > 1)
+        for at in reversed(range(len(columns))):
+            if not repeated.any():
+                break
+            cells = columns[at] if at else pc.utf8_trim(columns[at], '\ufeff"')
+            repeated &= to_numpy(pc.equal(cells, text_scalar(self._layout.header[at])))
+        return repeated

@@ -1,0 +1,62 @@
+"""Class labels: one class however its label is spelt."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from tallybayes.io.arrays import to_numpy
+from tallybayes.io.cells import convert, unpacked
+
+Label = str | int | float | bool
+
+# 1,000 is left alone, since it may be a thousand. So is 007, which is a code.
+_WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d*))(?:\.0+|,(?!000$)0+)")
+_NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d*)(?:[.,]\d+)?")
+
+
+def label_key(label: Label) -> str:
+    """Equal for labels that differ only in spacing, letter case or the way a number is written."""
+    text = _without_zero_fraction(" ".join(str(label).split()))
+    if _NUMBER.fullmatch(text):
+        return text.removeprefix("+").replace(",", ".")
+    return unicodedata.normalize("NFC", text.casefold())
+
+
+class Labels:
+    """The classes met so far, starting with those that a model already knows."""
+
+    def __init__(self, known: Sequence[Label] = ()) -> None:
+        self.respelt: dict[str, Label] = {}
+        self._by_key = {label_key(label): label for label in reversed(known)}
+        self._by_spelling = {str(label).strip(): label for label in known} | {
+            str(label): label for label in known
+        }
+
+    def read(self, column: pa.Array) -> tuple[list[Label], np.ndarray]:
+        """The distinct labels of a column, and each row's index among them: -1 where it has no label."""
+        encoded = unpacked(column)
+        if pa.types.is_nested(encoded.type) or pa.types.is_null(encoded.type):
+            encoded = convert(encoded, "string")
+        encoded = encoded.dictionary_encode(null_encoding="encode")
+        places: dict[Label, int] = {}
+        codes = [
+            -1 if spelling is None else places.setdefault(self._label(spelling), len(places))
+            for spelling in convert(encoded.dictionary, "string").to_pylist()
+        ]
+        return list(places), np.array(codes, np.int32)[to_numpy(encoded.indices)]
+
+    def _label(self, spelling: str) -> Label:
+        if spelling not in self._by_spelling:
+            label = self._by_key.setdefault(label_key(spelling), _without_zero_fraction(spelling))
+            self._by_spelling[spelling] = label
+            if isinstance(label, str) and label != spelling:
+                self.respelt[spelling] = label
+        return self._by_spelling[spelling]
+
+
+def _without_zero_fraction(text: str) -> str:
+    whole = _WHOLE_NUMBER.fullmatch(text)
+    return whole[1] if whole else text

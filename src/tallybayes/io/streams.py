@@ -1,0 +1,131 @@
+"""From a file's bytes, perhaps compressed and in any common encoding, to blocks of UTF-8."""
+
+import codecs
+import importlib
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO
+
+import numpy as np
+import pyarrow as pa
+
+from tallybayes.errors import DataError
+
+HEAD_BYTES = 1 << 20
+BLOCK_BYTES = 4 << 20
+MAX_ROW_BYTES = 64 << 20
+
+ZIP_MAGIC = b"PK\x03\x04"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
+_MODULE_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {
+    b"BZh%d1AY" % n: "bz2" for n in range(1, 10)
+}
+_LEGACY_ENCODINGS = ["cp1252", "gb18030", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+
+
+def detect_encoding(head: bytes, name: str) -> str:
+    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head, final=len(head) < HEAD_BYTES)
+    damaged = text.count("\ufffd") - head.count("\ufffd".encode())
+    non_ascii = len(text) - len(text.encode("ascii", "ignore"))
+    # UTF-8 with a few damaged bytes is still UTF-8, to be reported. UTF-16 is told by its zero bytes.
+    if 2 * damaged <= non_ascii and 20 * head.count(0) <= len(head):
+        return "utf-8"
+    from charset_normalizer import from_bytes
+
+    if len(head) >= HEAD_BYTES:  # end on a whole character
+        end = head.rfind(b"\n") + 1 or len(head)
+        head = head[: end - end % 4 if b"\0" in head else end]
+    match = from_bytes(head, cp_isolation=_LEGACY_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    if match is None:
+        raise DataError(f"{name} is not text in a common encoding: if it is text, give --encoding")
+    return match.encoding
+
+
+def undecodable(name: str, encoding: str) -> DataError:
+    return DataError(f"{name} has bytes that are not {encoding} text: name its encoding with --encoding")
+
+
+def one_string(data: bytes) -> pa.Array:
+    """An array of one cell that shares the memory of `data`."""
+    offsets = np.array([0, len(data)], np.int32)
+    return pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+class TextFile:
+    def __init__(self, path: str, name: str, encoding: str | None) -> None:
+        self.path, self.name = path, name
+        with self._open() as (stream, _):
+            start = self._read(stream, HEAD_BYTES)
+        self.encoding = encoding or detect_encoding(start, name)
+        self.head_is_all = len(start) < HEAD_BYTES
+        try:
+            self.head = codecs.getincrementaldecoder(self.encoding)().decode(start).removeprefix("\ufeff")
+        except UnicodeError:
+            raise undecodable(name, self.encoding) from None
+
+    def blocks(self) -> Iterator[tuple[bytes, int]]:
+        """Whole lines in UTF-8, each block with the number of bytes read from disk so far."""
+        decoder = codecs.getincrementaldecoder(self.encoding)()
+        with self._open() as (stream, file):
+            rest, mark = b"", codecs.BOM_UTF8
+            while True:
+                fresh = self._read(stream, BLOCK_BYTES)
+                is_last = len(fresh) < BLOCK_BYTES
+                try:
+                    if self.encoding != "utf-8":
+                        fresh = decoder.decode(fresh, is_last).encode()
+                    fresh, mark = fresh.removeprefix(mark), b""
+                    if is_last:
+                        block = (rest + fresh).removesuffix(b"\x1a")  # DOS marks the end of a file
+                        block += b"\n" if block and not block.endswith(b"\n") else b""
+                    elif end := fresh.rfind(b"\n") + 1 or fresh.rfind(b"\r", 0, -1) + 1:
+                        block, rest = rest + memoryview(fresh)[:end], fresh[end:]
+                    else:
+                        block, rest = b"", rest + fresh
+                    one_string(block).validate(full=True)
+                except (UnicodeError, pa.ArrowInvalid):
+                    raise undecodable(self.name, self.encoding) from None
+                if len(rest) > MAX_ROW_BYTES:
+                    raise DataError(
+                        f"{self.name} has a line longer than the limit of {MAX_ROW_BYTES >> 20} MB"
+                    )
+                if block:
+                    yield block, file.tell()
+                if is_last:
+                    return
+
+    @contextmanager
+    def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
+        """The decompressed stream, and the file beneath it."""
+        with ExitStack() as stack:
+            file = stack.enter_context(open(self.path, "rb"))
+            start = file.read(8)
+            file.seek(0)
+            stream: IO[bytes] = file
+            if start.startswith(_ZSTD_MAGIC):
+                stream = stack.enter_context(pa.CompressedInputStream(file, "zstd"))
+            elif start.startswith(ZIP_MAGIC):
+                stream = stack.enter_context(self._only_member(zipfile.ZipFile(file)))
+            for magic, module in _MODULE_BY_MAGIC.items():
+                if start.startswith(magic):
+                    stream = stack.enter_context(importlib.import_module(module).open(file))
+            yield stream, file
+
+    def _only_member(self, archive: zipfile.ZipFile) -> IO[bytes]:
+        names = [name for name in archive.namelist() if not name.endswith(("/", ".DS_Store"))]
+        names = [name for name in names if not name.startswith("__MACOSX/")]
+        if len(names) != 1:
+            raise DataError(f"{self.name} holds {len(names)} files, not one: unpack it first")
+        try:
+            return archive.open(names[0])
+        except RuntimeError:
+            raise DataError(
+                f"{self.name} is encrypted or packed in an unusual way: unpack it first"
+            ) from None
+
+    def _read(self, stream: IO[bytes], size: int) -> bytes:
+        try:
+            return stream.read(size)
+        except Exception as error:  # each decompressor has errors of its own, with no common base
+            raise DataError(f"{self.name} is damaged or cut short: {error}") from None

@@ -1,0 +1,160 @@
+"""Tables out, a batch at a time: CSV, JSON Lines or Parquet."""
+
+import json
+import os
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, nullcontext
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from tallybayes.errors import DataError
+from tallybayes.io.arrays import NO_TEXT, from_numpy, from_python, matches, one_chunk, text_bytes, text_scalar
+from tallybayes.io.atomic import replacing
+from tallybayes.io.cells import as_text, is_text, unpacked
+from tallybayes.io.options import OUTPUT_FORMATS, check_choice
+
+_FORMAT_BY_EXTENSION = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
+_UNWRITTEN_EXTENSIONS = (".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip")
+_FORMULA = r"^[-=+@\t\r]"
+_PLAIN_NUMBER = r"^[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+_EMPTY = text_scalar("")
+
+
+class Writer(ABC):
+    def __init__(self, stream: BinaryIO) -> None:
+        self._stream = stream
+
+    @abstractmethod
+    def write(self, table: pa.Table) -> None:
+        """Append rows. Every table must have the same columns."""
+
+    def close(self) -> None:
+        self._stream.flush()
+
+
+class CsvWriter(Writer):
+    def __init__(self, stream: BinaryIO, separator: str) -> None:
+        super().__init__(stream)
+        self._separator = separator
+        self._has_header = False
+
+    def write(self, table: pa.Table) -> None:
+        if not self._has_header:
+            names = _defused(from_python(table.column_names)).to_pylist()
+            self._stream.write((self._separator.join(map(self._quoted, names)) + "\n").encode())
+            self._has_header = True
+        columns = [_csv_cells(one_chunk(column)) for column in table.columns]
+        texts = [text_bytes(column) for column in columns if is_text(column.type)]
+        needs_quotes = any(mark in text for text in texts for mark in f'"\r\n{self._separator}'.encode())
+        if len(columns) == 1 and pc.equal(cells := as_text(columns[0]).fill_null(_EMPTY), _EMPTY).true_count:
+            columns, needs_quotes = [cells], True  # a blank line would not be a row
+        # Arrow quotes either every string or none.
+        options = csv.WriteOptions(
+            include_header=False,
+            delimiter=self._separator,
+            quoting_style="needed" if needs_quotes else "none",
+        )
+        sink = pa.BufferOutputStream()
+        csv.write_csv(pa.Table.from_arrays(columns, names=table.column_names), sink, options)
+        self._stream.write(sink.getvalue())
+
+    def _quoted(self, name: str) -> str:
+        is_plain = name and not any(mark in name for mark in f'"\r\n{self._separator}')
+        return name if is_plain else '"' + name.replace('"', '""') + '"'
+
+
+class JsonLinesWriter(Writer):
+    def write(self, table: pa.Table) -> None:
+        parts = []
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            key = ("," if parts else "{") + json.dumps(name, ensure_ascii=False) + ":"
+            parts += [text_scalar(key), _json_values(unpacked(column)).fill_null(text_scalar("null"))]
+        self._stream.write(text_bytes(pc.binary_join_element_wise(*parts, text_scalar("}\n"), _EMPTY)))
+
+
+class ParquetWriter(Writer):
+    _writer: Any = None
+
+    def write(self, table: pa.Table) -> None:
+        from pyarrow import parquet
+
+        columns = [unpacked(column) for column in table.columns]
+        if self._writer is None:
+            types = [pa.string() if pa.types.is_null(column.type) else column.type for column in columns]
+            self._writer = parquet.ParquetWriter(
+                self._stream, pa.schema(zip(table.column_names, types, strict=True))
+            )
+        schema = self._writer.schema
+        columns = [_stored_as(column, field) for column, field in zip(columns, schema, strict=True)]
+        self._writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+        super().close()
+
+
+@contextmanager
+def open_writer(path: str | None, format: str | None = None) -> Iterator[Writer]:
+    """Writes to standard output if `path` is None or "-". A file appears only once it is complete."""
+    check_choice("the output format", format, OUTPUT_FORMATS)
+    extension = os.path.splitext(path or "")[1].lower()
+    if not format and extension in _UNWRITTEN_EXTENSIONS:
+        raise DataError(f"{path}: {extension} files can't be written; use .csv, .tsv, .jsonl or .parquet")
+    format = format or _FORMAT_BY_EXTENSION.get(extension, "csv")
+    with nullcontext(sys.stdout.buffer) if path is None or path == "-" else replacing(path) as stream:
+        writer: Writer
+        if format == "csv":
+            writer = CsvWriter(stream, "\t" if extension == ".tsv" else ",")
+        else:
+            writer = JsonLinesWriter(stream) if format == "jsonl" else ParquetWriter(stream)
+        with closing(writer):
+            yield writer
+
+
+def _csv_cells(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _csv_cells(column.dictionary).take(column.indices)
+    if pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64()):
+        return column
+    return _defused(as_text(column))
+
+
+def _defused(cells: pa.Array) -> pa.Array:
+    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    formulas = matches(cells, _FORMULA)
+    if not formulas.any():
+        return cells
+    formulas = formulas & ~matches(cells, _PLAIN_NUMBER)
+    return pc.if_else(
+        from_numpy(formulas), pc.binary_join_element_wise(text_scalar("'"), cells, _EMPTY), cells
+    )
+
+
+def _json_values(column: pa.Array) -> pa.Array:
+    if pa.types.is_floating(column.type):
+        return pc.if_else(pc.is_finite(column), column.cast(pa.string()), NO_TEXT)
+    cells = as_text(column)
+    is_literal = (pa.types.is_integer, pa.types.is_decimal, pa.types.is_boolean, pa.types.is_nested)
+    if any(test(column.type) for test in is_literal):
+        return cells
+    present = text_bytes(cells)
+    for code in (ord("\\"), ord('"'), *range(32)):
+        if code in present:
+            cells = pc.replace_substring(cells, chr(code), json.dumps(chr(code))[1:-1])
+    return pc.binary_join_element_wise(text_scalar('"'), cells, text_scalar('"'), _EMPTY)
+
+
+def _stored_as(column: pa.Array, field: pa.Field) -> pa.Array:
+    try:
+        return (as_text(column) if is_text(field.type) else column).cast(field.type)
+    except pa.ArrowException:
+        raise DataError(
+            f"column {field.name!r} changes from {field.type} to {column.type}, "
+            "which Parquet can't store: write CSV or JSON Lines instead"
+        ) from None
