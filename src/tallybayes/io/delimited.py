@@ -1,7 +1,7 @@
 """CSV and its relatives.
 
-Arrow's own streaming reader runs dozens of blocks ahead of a slow consumer, fails on a row longer than a block,
-and accepts a quote that never closes. So it is handed one block at a time instead.
+Arrow's own streaming reader runs dozens of blocks ahead of a slow consumer, fails on a row longer than a
+block, and accepts a quote that never closes. So it is handed one block at a time instead.
 """
 
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ from pyarrow import csv
 
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_numpy, one_chunk, text_scalar, to_numpy
-from tallybayes.io.layout import find_layout
+from tallybayes.io.layout import find_layout, uses_quotes
 from tallybayes.io.notation import shown
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.reader import Reader, Rows
@@ -29,6 +29,7 @@ class DelimitedReader(Reader):
         if "\0" in "".join(layout.header):
             raise DataError(f"{file.name} is not a table in a known format (see --format and --encoding)")
         super().__init__(file.name, layout.header)
+        self._quote = uses_quotes(file.head, file.head_is_all, layout) and '"'
         self.likely_decimal = {",": ".", ";": ","}.get(layout.separator)
         # Put after a block, this closes any open quote and makes a row with too many cells. Arrow reports
         # that row's text, which is how we learn whether the block ended inside a row, and where that began.
@@ -69,6 +70,7 @@ class DelimitedReader(Reader):
                 csv.ReadOptions(column_names=names, use_threads=False, block_size=len(data) + 1),
                 csv.ParseOptions(
                     delimiter=self._layout.separator,
+                    quote_char=self._quote,
                     newlines_in_values=True,
                     ignore_empty_lines=False,  # so that rows are numbered as in a spreadsheet
                     invalid_row_handler=note,
@@ -86,8 +88,9 @@ class DelimitedReader(Reader):
                 raise
             row = odd_rows[-1]
             raise DataError(
-                f"{self.place(first_number + row.number - 1)}: expected {row.expected_columns} cells but found "
-                f"{row.actual_columns} in {shown(row.text)} (check its quotes, --separator and --header-row)"
+                f"{self.place(first_number + row.number - 1)}: expected {row.expected_columns} cells "
+                f"but found {row.actual_columns} in {shown(row.text)} "
+                "(check its quotes, --separator and --header-row)"
             ) from None
         *skipped, last = odd_rows
         numbers = np.arange(first_number, first_number + table.num_rows + len(skipped))

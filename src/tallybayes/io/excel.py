@@ -24,7 +24,13 @@ class ExcelReader(Reader):
         headers = {
             title: at
             for title, grid in sheets.items()
-            if (at := find_header([_texts(row) for row in grid[:HEAD_ROWS]], options.header_row, expected))
+            if (
+                at := find_header(
+                    [_texts(row) for row in grid[: options.header_row or HEAD_ROWS]],
+                    options.header_row,
+                    expected,
+                )
+            )
             is not None
         }
         if not headers:
@@ -72,7 +78,10 @@ def _load_sheets(path: str, name: str, wanted: str | None) -> dict[str, Grid]:
                 raise DataError(
                     f"{name} has no sheet {wanted!r}; its sheets are {', '.join(map(repr, book.sheet_names))}"
                 )
-            return {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+            return {
+                title: book.get_sheet_by_name(title, load_merged_cells=False).to_python(skip_empty_area=False)
+                for title in titles
+            }
     except CalamineError as error:
         raise DataError(f"{name} can't be read as a workbook: {error}") from None
 

@@ -19,10 +19,10 @@ _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d*)(?:[.,]\d+)?")
 
 def label_key(label: Label) -> str:
     """Equal for labels that differ only in spacing, letter case or the way a number is written."""
-    text = _without_zero_fraction(" ".join(str(label).split()))
+    text = _without_zero_fraction(" ".join(unicodedata.normalize("NFKC", str(label)).split()))
     if _NUMBER.fullmatch(text):
         return text.removeprefix("+").replace(",", ".")
-    return unicodedata.normalize("NFC", text.casefold())
+    return text.casefold()
 
 
 class Labels:

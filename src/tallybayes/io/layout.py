@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ def find_layout(
     fixed = options.separator or (declared[1] if declared else None)
     candidates = []
     for separator in fixed or _SEPARATORS:
-        rows, ends = _split(head, separator)
+        rows, ends = _split(head, separator, HEAD_ROWS + (options.header_row or 0))
         if declared:
             rows[0] = []
         whole_rows = rows if head_is_all or ends[-1:] != [len(head)] else rows[:-1] or rows
@@ -80,6 +80,22 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None, expected:
     return first_full
 
 
+def uses_quotes(head: str, head_is_all: bool, layout: Layout) -> bool:
+    """False for tab-separated or one-column text written with no quoting, where a quote is just a character."""
+    if layout.separator not in ("\t", _NO_SEPARATOR) or '"' not in head:
+        return True
+    lines = io.StringIO(head, newline="").readlines()[layout.header_row : None if head_is_all else -1]
+    if any(line.count(layout.separator) != len(layout.header) - 1 for line in lines if line.strip()):
+        return True
+    unpadded = (re.sub(r'" +(?=[\t\r\n])', '"', line) for line in lines)
+    try:
+        deque(csv.reader(unpadded, delimiter=layout.separator, strict=True), maxlen=0)
+    except csv.Error as error:
+        # The other errors are a huge cell, and a head that stops inside quotes.
+        return not ("expected after" in str(error) or (head_is_all and "end of data" in str(error)))
+    return True
+
+
 def count_expected(row: Sequence[str], expected: Sequence[str]) -> int:
     return len(set(map(name_key, expected)).intersection(map(name_key, row))) if expected else 0
 
@@ -90,12 +106,12 @@ def no_header(name: str, header_row: int | None) -> DataError:
     return DataError(f"{name} is empty")
 
 
-def _split(head: str, separator: str) -> tuple[list[list[str]], list[int]]:
+def _split(head: str, separator: str, count: int) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the position in `head` at which each ends."""
     stream = io.StringIO(head, newline="")
     rows, ends = [], []
     with suppress(csv.Error):  # a huge cell ends the sample
-        for row in islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), HEAD_ROWS):
+        for row in islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), count):
             rows.append(row)
             ends.append(stream.tell())
     return rows, ends

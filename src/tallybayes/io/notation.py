@@ -6,10 +6,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.errors import DataError
-from tallybayes.io.arrays import NO_TEXT, from_python
+from tallybayes.io.arrays import NO_TEXT, from_python, matches
 
 MISSING_MARKS = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
+    | {"#div/0!", "#name?", "#null!", "#num!", "#ref!", "#value!"}  # a workbook's own errors read as empty
 )
 _MISSING = from_python(sorted(MISSING_MARKS))
 
@@ -46,6 +47,9 @@ def shown(value: object) -> str:
 
 
 def without_missing(column: pa.Array) -> pa.Array:
-    """Trimmed text, null wherever a mark stands for a missing number or date."""
+    """Trimmed text with plain digits, null wherever a mark stands for a missing number or date."""
     column = pc.utf8_trim_whitespace(column)
+    if not pc.all(pc.string_is_ascii(column)).as_py() and matches(column, "^[０-９－]").any():
+        for wide, plain in zip("０１２３４５６７８９．，－", "0123456789.,-", strict=True):
+            column = pc.replace_substring(column, wide, plain)
     return pc.if_else(pc.is_in(pc.ascii_lower(column), value_set=_MISSING), NO_TEXT, column)

@@ -20,7 +20,7 @@ def _pattern(decimal: str, thousands: str) -> str:
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     sign, gap = "[-+−]?", f"[{_SPACE}]*"
     amount = f"({_CURRENCY}{gap}{digits}|{digits}({gap}({_CURRENCY}|%))?)"
-    return rf"^({sign}{amount}|{_CURRENCY}{gap}{sign}{digits}|\({amount}\))$"
+    return rf"^({sign}{amount}|{_CURRENCY}{gap}{sign}{digits}|\({amount}\)|{amount}-)$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -38,7 +38,7 @@ def settle_decimal(columns: Sequence[pa.Array], notation: Notation) -> None:
     for length in (100, None):  # the first few rows nearly always tell
         lead = 0
         for column in marked:
-            cells = pc.utf8_trim_whitespace(column[:length])
+            cells = without_missing(column[:length])
             lead += int(matches(cells, _PATTERNS["."]).sum()) - int(matches(cells, _PATTERNS[","]).sum())
         if lead:
             notation.decimal = "." if lead > 0 else ","
@@ -60,7 +60,8 @@ def read_numbers(column: pa.Array, notation: Notation) -> pa.Array:
         if notation.decimal and are_numbers(cells[row : row + 1])[0]:
             message += f" where the decimal mark is '{decimal}' (see --decimal)"
         raise CellError(message, row)
-    bare = pc.replace_substring_regex(cells, "[(−]", "-")
+    bare = pc.replace_substring_regex(cells, "^(.+)-$", r"-\1")  # ledgers put the sign last, or use brackets
+    bare = pc.replace_substring_regex(bare, "[(−]", "-")
     bare = pc.replace_substring_regex(bare, f"[^-0-9eE{decimal}]", "")
     # A percentage is its fraction, as in the workbook that the text was saved from.
     return from_numpy(to_numpy(_cast(bare, decimal)) / np.where(matches(cells, "%"), 100, 1))
@@ -69,7 +70,7 @@ def read_numbers(column: pa.Array, notation: Notation) -> pa.Array:
 def _decide_decimal(column: pa.Array, notation: Notation) -> str:
     settle_decimal([column], notation)
     if not notation.decimal and _has_any(column, b".,"):
-        cells = pc.utf8_trim_whitespace(column)
+        cells = without_missing(column)
         doubtful = are_numbers(cells) & matches(cells, "[.,]")
         if doubtful.any():
             row = int(doubtful.argmax())

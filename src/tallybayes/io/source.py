@@ -47,7 +47,8 @@ class Source:
     """Data files, read as often as needed. Use it in a `with` block, which removes its temporary files.
 
     `expected` are names that will be asked for, which show where the header is. Folders and fastText files
-    have no names of their own: their label also answers to `label`, and their text to one other name.
+    have no names of their own: their label takes the name given as `label` (or else the first of two names
+    asked for), and their text takes the one other name.
     """
 
     def __init__(
@@ -60,9 +61,6 @@ class Source:
         if not paths:
             raise DataError("no data file was given")
         self._expected = list(dict.fromkeys([label, *expected] if label else expected))
-        if not label and len(self._expected) == 2:
-            first, second = self._expected
-            label = second if name_key(first) == "text" or name_key(second) == "label" else first
         self._label = label
         with ExitStack() as self._cleanup:  # cleans up at once if a file can't be opened
             self._files = [self._open(os.fspath(path), options) for path in paths]
@@ -146,11 +144,14 @@ class Source:
     def _names(self, reader: Reader, asked: Sequence[str]) -> list[str]:
         if reader.names_its_columns:
             return reader.columns
-        label = self._label or "label"
+        label = self._label
+        if not label and len(asked) == 2:
+            first, second = asked
+            label = second if name_key(first) == "text" or name_key(second) == "label" else first
+        if not label:  # a lone unknown name could mean either column
+            return reader.columns
         others = [name for name in asked if name_key(name) not in (name_key(label), "label")]
-        # A lone unknown name could mean either column, unless the label is accounted for.
-        is_clear = len(others) == 1 and (self._label or len(asked) > 1)
-        return [label, others[0] if is_clear else "text"]
+        return [label, others[0] if len(others) == 1 else "text"]
 
     def _locate(self, reader: Reader, names: Sequence[str], asked: Sequence[str]) -> list[list[int]]:
         """For each name, the positions of the columns that match it best."""
@@ -164,7 +165,7 @@ class Source:
         return [exact.get(name.strip()) or loose.get(name_key(name), []) for name in names]
 
     def _positions(self, reader: Reader, names: Sequence[str]) -> list[int]:
-        located = self._locate(reader, names, [name for name in names if name_key(name) != "text"] or names)
+        located = self._locate(reader, names, list(dict.fromkeys([*self._expected, *names])))
         for name, found in zip(names, located, strict=True):
             if len(found) > 1:
                 raise DataError(f"{reader.name} has {len(found)} columns named {name!r}: rename all but one")

@@ -2,6 +2,7 @@
 
 import codecs
 import importlib
+import re
 import zipfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -21,7 +22,7 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MODULE_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {
     b"BZh%d1AY" % n: "bz2" for n in range(1, 10)
 }
-_LEGACY_ENCODINGS = ["cp1252", "gb18030", "utf_16", "utf_16_le", "utf_16_be", "utf_32"]
+_LEGACY_ENCODINGS = ["cp1252", "gb18030", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 def detect_encoding(head: bytes, name: str) -> str:
@@ -31,15 +32,14 @@ def detect_encoding(head: bytes, name: str) -> str:
     # UTF-8 with a few damaged bytes is still UTF-8, to be reported. UTF-16 is told by its zero bytes.
     if 2 * damaged <= non_ascii and 20 * head.count(0) <= len(head):
         return "utf-8"
-    from charset_normalizer import from_bytes
+    import chardet
 
-    if len(head) >= HEAD_BYTES:  # end on a whole character
-        end = head.rfind(b"\n") + 1 or len(head)
-        head = head[: end - end % 4 if b"\0" in head else end]
-    match = from_bytes(head, cp_isolation=_LEGACY_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
-    if match is None:
+    if b"\0" not in head:  # a few Chinese words would be lost among many lines of ASCII
+        head = b" ".join(dict.fromkeys(word for word in re.split(rb"[\s,;]", head) if not word.isascii()))
+    encoding = chardet.detect(head, include_encodings=_LEGACY_ENCODINGS)["encoding"]
+    if encoding is None:
         raise DataError(f"{name} is not text in a common encoding: if it is text, give --encoding")
-    return match.encoding
+    return encoding
 
 
 def undecodable(name: str, encoding: str) -> DataError:

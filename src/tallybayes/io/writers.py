@@ -70,7 +70,7 @@ class CsvWriter(Writer):
 
 class JsonLinesWriter(Writer):
     def write(self, table: pa.Table) -> None:
-        parts = []
+        parts: list[pa.Scalar | pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
             key = ("," if parts else "{") + json.dumps(name, ensure_ascii=False) + ":"
             parts += [text_scalar(key), _json_values(unpacked(column)).fill_null(text_scalar("null"))]

@@ -1,0 +1,112 @@
+import datetime
+import gzip
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tallybayes.errors import DataError
+from tallybayes.io import source as source_module
+from tallybayes.io.options import ReadOptions
+from tallybayes.io.source import Source
+
+
+def test_batches_count_rows_and_bytes_over_several_files_and_can_be_read_again(save, small_blocks):
+    paths = [save("y,x\n" + "a,1\n" * 200), save(gzip.compress(b"X,Y\n2,b\n"), "more.gz")]
+    with Source(paths) as source:
+        for _ in range(2):
+            steps = []
+            batches = list(source.batches({"x": "number", "y": "string"}, steps.append))
+            assert sum(steps) == source.size == sum(map(os.path.getsize, paths))
+            assert len(batches) > 2
+            assert batches[-1].first_row == 200
+            assert batches[-1].table.to_pydict() == {"x": [2], "y": ["b"]}
+            assert batches[-1].place(0).endswith("more.gz, row 2")
+
+
+def test_find_prefers_the_exact_name(save):
+    with Source([save(",Size,size, Label \n0,1,2,a\n")]) as source:
+        assert source.columns == ["column_1", "Size", "size", "Label"]
+        assert [source.find(name) for name in ("size", "Size", "LABEL ", "x")] == [
+            "size",
+            "Size",
+            "Label",
+            None,
+        ]
+
+
+def test_a_column_that_starts_empty_is_typed_by_its_later_values(save, small_blocks, monkeypatch):
+    monkeypatch.setattr(source_module, "INFERENCE_ROWS", 10)
+    with Source([save("y,x,z\n" + "a,NA,\n" * 200 + "a,1,\n")]) as source:
+        assert source.infer_types(["y", "x", "z"]) == {"y": "string", "x": "number", "z": "string"}
+
+
+@pytest.mark.parametrize(
+    ("cell", "telling", "option", "value"),
+    [
+        ("1.234", "2,5", {"decimal": ","}, 1234),
+        ("1,234", "2.5", {"decimal": "."}, 1234),
+        ("01/02/2024", "13/02/2024", {"date_order": "dmy"}, datetime.datetime(2024, 2, 1)),
+        ("01/02/2024", "02/13/2024", {"date_order": "mdy"}, datetime.datetime(2024, 1, 2)),
+    ],
+)
+def test_an_ambiguous_cell_is_settled_by_any_later_row_or_an_option(
+    save, read, small_blocks, cell, telling, option, value
+):
+    content = "y\tx\n" + f"a\t{cell}\n" * 100
+    assert read(save(content + f"a\t{telling}\n"))["x"][0] == value
+    assert read(save(content), **option)["x"][0] == value
+    flag = next(iter(option)).replace("_", "-")
+    with pytest.raises(DataError, match=f"row 2, column 'x': '{cell}' .*--{flag}"):
+        read(save(content))
+
+
+def test_each_file_has_its_own_notation_shared_by_its_columns(save, read):
+    paths = [
+        save("a;b\n1.234;0,5\n"),
+        save("a,b\n1.234,1\n", "points.csv"),
+        save("a;b\n1,234;1\n", "commas.csv"),
+    ]
+    assert read(paths)["a"] == [1234, 1.234, 1.234]
+
+
+def test_a_missing_file_is_named(tmp_path):
+    with pytest.raises(DataError, match=r"absent\.csv can't be read"):
+        Source([str(tmp_path / "absent.csv")])
+
+
+@pytest.mark.parametrize(
+    "option",
+    [{"format": "xml"}, {"separator": ";;"}, {"encoding": "zip"}, {"header_row": 0}, {"decimal": ";"}],
+)
+def test_bad_options_name_their_flag(option):
+    with pytest.raises(DataError, match="--" + next(iter(option)).replace("_", "-")):
+        ReadOptions(**option)
+
+
+PIPELINE = """
+import sys
+from tallybayes.io.labels import Labels
+from tallybayes.io.source import Source
+from tallybayes.io.writers import open_writer
+
+with Source(["-"]) as source, open_writer("-") as writer:
+    for batch in source.batches(source.infer_types(source.columns)):
+        Labels().read(batch.table["y"])
+        writer.write(batch.table)
+heavy = {"pandas", "polars", "sklearn", "pyarrow.dataset", "pyarrow.parquet", "python_calamine", "chardet"}
+assert not heavy & set(sys.modules), heavy & set(sys.modules)
+"""
+
+
+def test_standard_input_needs_no_heavy_import_and_leaves_no_file(tmp_path):
+    done = subprocess.run(
+        [sys.executable, "-c", PIPELINE],
+        input=gzip.compress("y;x;day\né;1.234,5;13.01.2024\n=b;?;\n".encode()),
+        capture_output=True,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+    )
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert done.stdout.decode() == "y,x,day\né,1234.5,2024-01-13\n'=b,,\n"
+    assert not list(tmp_path.iterdir())
