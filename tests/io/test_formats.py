@@ -103,7 +103,7 @@ def test_a_folder_per_class(tmp_path, save, read):
 
 
 def test_fasttext_lines(save, read):
-    path = save("__label__a one, two\r\n\r\nthree __label__b\r\nno label\r\n")
+    path = save("__label__a\u00a0one, two\r\n\r\nthree __label__b\r\nno label\r\n")
     assert read(path) == {"label": ["a", "b", None], "text": ["one, two", "three", "no label"]}
     with pytest.raises(DataError, match="line 2: a text can have only one label"):
         read(save("__label__a x\n__label__a __label__b x\n"))

@@ -46,7 +46,7 @@ def infer_type(column: pa.Array) -> CellType:
     if not is_text(column.type):
         return "string"
 
-    values, counts = without_missing(column).drop_null().value_counts().flatten()
+    values, counts = without_missing(as_text(column)).drop_null().value_counts().flatten()
     weights = to_numpy(counts)
     if _nearly_all(are_numbers(values) | matches(values, "(?i)^[-+]?inf(inity)?$"), weights):
         long_integers = values.filter(pc.match_substring_regex(values, r"^-?\d{16,}$"))

@@ -20,6 +20,7 @@ from tallybayes.io.streams import (
 )
 
 FASTTEXT_MARK = "__label__"
+_LABEL = rf"{FASTTEXT_MARK}(?P<label>[^\s\pZ]+)"
 _COLUMNS = ("label", "text")
 _CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
 
@@ -88,8 +89,8 @@ class FastTextReader(Reader):
             if (several := matches(lines, rf"{FASTTEXT_MARK}.*\s{FASTTEXT_MARK}")).any():
                 raise DataError(f"{self.place(numbers[several.argmax()])}: a text can have only one label")
             columns = (
-                pc.extract_regex(lines, rf"(?:^|\s){FASTTEXT_MARK}(?P<label>\S+)").flatten()[0],
-                pc.replace_substring_regex(lines, rf"^{FASTTEXT_MARK}\S*\s*|\s+{FASTTEXT_MARK}\S*", ""),
+                pc.extract_regex(lines, rf"(?:^|\s){_LABEL}").flatten()[0],
+                pc.replace_substring_regex(lines, rf"^{_LABEL}[\s\pZ]*|\s+{_LABEL}", ""),
             )
             yield Rows([columns[at] for at in positions], numbers, position)
 

@@ -31,6 +31,8 @@ _OVER_TWELVE = "(1[3-9]|2[0-9]|3[01])"
 
 
 def are_dates(cells: pa.Array) -> np.ndarray:
+    if not matches(cells, r"\d\d").any():  # spares compiling the long pattern for each column of words
+        return np.zeros(len(cells), bool)
     return matches(_plain(cells), rf"^{_WEEKDAY}({_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_NAME})([t, ]+{_CLOCK})?$")
 
 

@@ -81,7 +81,7 @@ def find_header(rows: Sequence[Sequence[str]], header_row: int | None, expected:
 
 
 def uses_quotes(head: str, head_is_all: bool, layout: Layout) -> bool:
-    """False for tab-separated or one-column text written with no quoting, where a quote is just a character."""
+    """False for tab-separated or one-column text with no quoting, where a quote is just a character."""
     if layout.separator not in ("\t", _NO_SEPARATOR) or '"' not in head:
         return True
     lines = io.StringIO(head, newline="").readlines()[layout.header_row : None if head_is_all else -1]

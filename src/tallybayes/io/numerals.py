@@ -27,6 +27,10 @@ _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 
 
 def are_numbers(cells: pa.Array) -> np.ndarray:
+    plain = matches(cells, r"^-?\d+([.,]\d+)?$")
+    # Arrow compiles a pattern at each call, and for the long ones that adds up over thousands of columns.
+    if plain.all() or not _has_any(cells, b"0123456789"):
+        return plain
     return matches(cells, "|".join(_PATTERNS.values()))
 
 
@@ -35,11 +39,9 @@ def settle_decimal(columns: Sequence[pa.Array], notation: Notation) -> None:
     if notation.decimal:
         return
     marked = [column for column in columns if _has_any(column, b".,")]
-    for length in (100, None):  # the first few rows nearly always tell
-        lead = 0
-        for column in marked:
-            cells = without_missing(column[:length])
-            lead += int(matches(cells, _PATTERNS["."]).sum()) - int(matches(cells, _PATTERNS[","]).sum())
+    for length in (100, None) if marked else ():  # the first few rows nearly always tell
+        cells = without_missing(pa.concat_arrays([column[:length] for column in marked]))
+        lead = int(matches(cells, _PATTERNS["."]).sum()) - int(matches(cells, _PATTERNS[","]).sum())
         if lead:
             notation.decimal = "." if lead > 0 else ","
             return
