@@ -177,7 +177,7 @@ def collect_terms(
                         return -1
                     keys[distinct] = key
                     spellings[distinct, 0] = start = token_starts[token]
-                    spellings[distinct, 1] = 0 if slots else token_starts[token + order] - start - 1
+                    spellings[distinct, 1] = token_starts[token + order] - start - 1
                     latest[distinct] = -1
                     distinct += 1
                     index[probe] = distinct
@@ -191,3 +191,50 @@ def collect_terms(
                 filled += int(not repeated)
         indptr[row + 1] = filled
     return distinct
+
+
+@kernel
+def hash_character_grams(
+    text: np.ndarray,
+    token_starts: np.ndarray,
+    row_tokens: np.ndarray,
+    width: int,
+    keys: np.ndarray,
+    owners: np.ndarray,
+    row_grams: np.ndarray,
+) -> int:
+    """Hash each run of `width` characters in each token, whose two ends count as characters."""
+    grams = 0
+    for row in range(len(row_tokens)):
+        row_grams[row, 0] = grams
+        for token in range(row_tokens[row, 0], row_tokens[row, 1]):
+            before, end = token_starts[token] - 1, token_starts[token + 1]
+            start, position = before, before
+            while position < end:
+                key, position, characters = U(0), start, 0
+                while position < end:
+                    byte = text[U(position)] if position > before else np.uint8(SPACE)
+                    if byte & 0xC0 != 0x80:
+                        if characters == width:
+                            break
+                        characters += 1
+                    key = key * _FIRST_MULTIPLIER + U(byte)
+                    position += 1
+                keys[U(grams)] = _mix(key) & ~U(1)
+                owners[U(grams)] = token
+                grams += 1
+                start += 1
+                while start < end and text[U(start)] & 0xC0 == 0x80:
+                    start += 1
+        row_grams[row, 1] = grams
+    return grams
+
+
+@kernel
+def hash_rows(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.ndarray) -> None:
+    """Fold each span of bytes into its row's key."""
+    for row in range(len(starts)):
+        key = keys[row] + U(ends[row] - starts[row])
+        for position in range(starts[row], ends[row]):
+            key = key * _FIRST_MULTIPLIER + U(data[U(position)])
+        keys[row] = _mix(key)

@@ -20,8 +20,10 @@ class TermSpace(NamedTuple):
     shortest: int = 1
     longest: int = 1
     measures: tuple[str, ...] = (COUNT,)
-    word_slots: int = 0  # above 0, words share this many hashed slots, and lose their spelling
+    word_slots: int = 0  # above 0, words share this many hashed slots, and are stored without spelling
     ngram_slots: int = 0  # the same for n-grams
+    opening: int = 0  # above 0, only this many of a row's tokens are read
+    characters: int = 0  # above 0, terms are runs of this many characters inside words
 
 
 class Bag(NamedTuple):
@@ -49,6 +51,24 @@ class Bag(NamedTuple):
 
 
 def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
+    """A slot or a run of characters is spelt as the first word or n-gram that it was found in."""
+    if space.opening:
+        first, last = tokens.rows.T
+        tokens = tokens._replace(rows=np.column_stack([first, np.minimum(last, first + space.opening)]))
+    if not space.characters:
+        return _collect(tokens, space)
+    room = int(np.diff(tokens.starts[tokens.rows]).sum())
+    keys, owners, rows = np.empty(room, np.uint64), np.empty(room, np.int64), np.empty_like(tokens.rows)
+    found = scan.hash_character_grams(
+        8 * room, tokens.text, tokens.starts, tokens.rows, space.characters, keys, owners, rows
+    )
+    bag = _collect(Tokens(tokens.text, np.arange(found + 1), keys[:found], rows), space)
+    words = owners[bag.spellings[:, 0]]
+    starts = tokens.starts[words]
+    return bag._replace(spellings=np.column_stack([starts, tokens.starts[words + 1] - starts - 1]))
+
+
+def _collect(tokens: Tokens, space: TermSpace) -> Bag:
     cells = len(tokens.keys) * (space.longest - space.shortest + 1)
     indptr = np.empty(len(tokens.rows) + 1, np.int64)
     terms, counts = np.empty(cells, np.int32), np.empty(cells + 1)

@@ -52,12 +52,24 @@ def term_evidence(bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut
 
     A Bernoulli view still lacks `absence_scores`.
     """
-    return _score(bag, lookup, views, left_out, by_term=False)
+    if left_out is None:
+        return _score(bag, lookup, views, np.ones(len(views)), len(views), by_term=False)
+    out = np.zeros((len(bag.indptr) - 1, len(views), len(lookup.rows)))
+    steps = 2 * len(views) * (6 + len(lookup.rows)) * len(bag.terms)
+    _score_left_out(steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, *left_out, out)
+    return out
+
+
+def blended_evidence(
+    bag: Bag, lookup: Lookup, views: np.ndarray, weights: np.ndarray, by_term: bool = False
+) -> np.ndarray:
+    """The weighted sum over views, at little more than one view's cost: rows (or cells) × classes."""
+    return _score(bag, lookup, views, weights, 1, by_term)[:, 0]
 
 
 def term_contributions(bag: Bag, lookup: Lookup, views: np.ndarray) -> np.ndarray:
-    """The same split by cell of the bag: cells × views × classes."""
-    return _score(bag, lookup, views, None, by_term=True)
+    """`term_evidence` split by cell of the bag: cells × views × classes."""
+    return _score(bag, lookup, views, np.ones(len(views)), len(views), by_term=True)
 
 
 def absence_scores(classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size: int, alpha: float) -> Any:
@@ -66,6 +78,20 @@ def absence_scores(classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size
     unseen = np.log(rows + alpha)
     lifts = np.log(others(rows[classes], held) + alpha) - unseen[classes]
     return np.bincount(classes, lifts, len(rows)) + size * (unseen - np.log(rows + 2 * alpha))
+
+
+def left_out_absence(
+    classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size: int, alpha: float, left_out: LeftOut
+) -> np.ndarray:
+    """`absence_scores` for each left-out row, whose own class is the smaller by it: rows × classes."""
+    scores = np.tile(absence_scores(classes, held, rows, size, alpha), (len(left_out.labels), 1))
+    for label in np.unique(left_out.labels):
+        own, members = held[classes == label], (left_out.labels == label).nonzero()[0]
+        weights, which = np.unique(left_out.weights[members], return_inverse=True)
+        zeros, smaller = np.zeros(len(own), int), others(rows[label], weights[:, None])
+        own_scores = np.concatenate([absence_scores(zeros, own, left, size, alpha) for left in smaller])
+        scores[members, label] = own_scores[which]
+    return scores
 
 
 @helper
@@ -88,13 +114,12 @@ def term_score(event: int, held: Any, rest: Any, alpha: Any) -> Any:
     return np.log(held + alpha) - np.log(rest + alpha)
 
 
-def _score(bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut | None, by_term: bool) -> Any:
-    out = np.zeros((len(bag.terms) if by_term else len(bag.indptr) - 1, len(views), len(lookup.rows)))
+def _score(
+    bag: Bag, lookup: Lookup, views: np.ndarray, weights: np.ndarray, outputs: int, by_term: bool
+) -> np.ndarray:
+    out = np.zeros((len(bag.terms) if by_term else len(bag.indptr) - 1, outputs, len(lookup.rows)))
     steps = len(views) * (6 + len(lookup.rows)) * len(bag.terms)
-    if left_out is None:
-        _score_rows(steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, by_term, out)
-    else:
-        _score_left_out(2 * steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, *left_out, out)
+    _score_rows(steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, weights, by_term, out)
     return out
 
 
@@ -120,17 +145,18 @@ def _sum_run(values: np.ndarray, start: int, length: int, measure: int) -> float
 
 
 @helper
-def _fill_lifts(
+def _add_lifts(
     runs: np.ndarray,
     classes: np.ndarray,
     values: np.ndarray,
     rows: np.ndarray,
     view: np.ndarray,
+    weight: float,
     first: np.ndarray,
     lifts: np.ndarray,
     unseen: np.ndarray,
 ) -> None:
-    """Work out each entry's lift, and each term's score for a class that never saw it."""
+    """Add each entry's lift, and each term's score for a class that never saw it."""
     event, alpha, measure = int(view[0]), view[1], int(view[2])
     baseline = math.log(alpha) if event == MULTINOMIAL else 0.0
     for term in range(len(runs)):
@@ -139,13 +165,14 @@ def _fill_lifts(
         if event == COMPLEMENT and length:
             whole = _sum_run(values, start, length, measure)
             baseline = term_score(event, 0.0, whole, alpha)
-        unseen[term] = baseline
+        unseen[term] += weight * baseline
         for offset in range(length):
             held, below = values[U(start + offset), measure], baseline
             if event == BERNOULLI:
                 whole = rows[classes[start + offset]]
                 below = term_score(event, 0.0, whole, alpha)
-            lifts[U(first[term] + offset)] = term_score(event, held, others(whole, held), alpha) - below
+            lift = term_score(event, held, others(whole, held), alpha) - below
+            lifts[U(first[term] + offset)] += weight * lift
 
 
 @helper
@@ -175,29 +202,32 @@ def _score_rows(
     size: int,
     declared: np.ndarray,
     views: np.ndarray,
+    weights: np.ndarray,
     by_term: bool,
     out: np.ndarray,
 ) -> None:
     first, packed = _pack_classes(runs, classes)
-    lifts, unseen, stress = np.empty(len(packed)), np.empty(len(runs)), np.empty(len(runs))
-    per_unit, sums = np.empty(len(rows)), np.empty(len(rows))
+    lifts, unseen, stress = np.zeros(len(packed)), np.zeros(len(runs)), np.zeros(len(runs))
+    per_unit, sums = np.zeros(len(rows)), np.zeros(len(rows))
     all_rows = 0.0
     for label in range(len(rows)):
         all_rows += rows[label]
     for index in range(len(views)):
-        view = views[index]
+        view, weight, output = views[index], weights[index], min(index, out.shape[1] - 1)
         event, alpha, measure, query = int(view[0]), view[1], int(view[2]), int(view[3])
-        _fill_lifts(runs, classes, values, rows, view, first, lifts, unseen)
+        _add_lifts(runs, classes, values, rows, view, weight, first, lifts, unseen)
+        grand_total = _sum_run(totals, 0, len(rows), measure)
+        for label in range(len(rows)):
+            total = totals[label, measure]
+            per_unit[label] += weight * _class_score(event, total, grand_total, rows[label], alpha, size)
+        if out.shape[1] == 1 and index + 1 < len(views):
+            following = views[index + 1]
+            if following[3] == query and following[4] == view[4] and following[5] == view[5]:
+                continue  # views that read a row alike share one pass over the rows
         for term in range(len(runs)):
             stress[term] = declared[term] if len(declared) else runs[term, 1] > 0
             if view[5] and stress[term]:
                 stress[term] = _rarity(_sum_run(values, runs[term, 0], runs[term, 1], 0), all_rows)
-        grand_total = _sum_run(totals, 0, len(rows), measure)
-        for label in range(len(rows)):
-            per_unit[label] = _class_score(
-                event, totals[label, measure], grand_total, rows[label], alpha, size
-            )
-            sums[label] = 0.0
         for row in range(len(indptr) - 1):
             start, end = indptr[row], indptr[row + 1]
             scale = 1.0
@@ -217,9 +247,12 @@ def _score_rows(
                 if by_term or cell == end - 1:
                     target = cell if by_term else row
                     for label in range(len(rows)):
-                        out[U(target), index, label] = scale * (sums[label] + shared + mass * per_unit[label])
+                        score = sums[label] + shared + mass * per_unit[label]
+                        out[U(target), output, label] += scale * score
                         sums[label] = 0.0
                     mass = shared = 0.0
+        if index + 1 < len(views):
+            lifts, unseen, per_unit = np.zeros(len(packed)), np.zeros(len(runs)), np.zeros(len(rows))
 
 
 @kernel
@@ -240,7 +273,6 @@ def _score_left_out(
     out: np.ndarray,
 ) -> None:
     first, packed = _pack_classes(runs, classes)
-    lifts, unseen = np.empty(len(packed)), np.empty(len(runs))
     wholes, holders = np.empty(len(runs)), np.empty(len(runs))
     all_rows = 0.0
     for label in range(len(rows)):
@@ -248,8 +280,9 @@ def _score_left_out(
     for index in range(len(views)):
         view = views[index]
         event, alpha, measure, query = int(view[0]), view[1], int(view[2]), int(view[3])
+        lifts, unseen = np.zeros(len(packed)), np.zeros(len(runs))
         if event != COMPLEMENT:
-            _fill_lifts(runs, classes, values, rows, view, first, lifts, unseen)
+            _add_lifts(runs, classes, values, rows, view, 1.0, first, lifts, unseen)
         for term in range(len(runs)):
             wholes[term] = _sum_run(values, runs[term, 0], runs[term, 1], measure)
             holders[term] = _sum_run(values, runs[term, 0], runs[term, 1], 0)

@@ -1,16 +1,31 @@
-"""What all tallies share: subtracting counts, and renumbering classes."""
+"""What all tallies share: their interface, subtracting counts, and renumbering classes."""
 
 from collections.abc import Callable
+from typing import Any, Protocol
 
 import numpy as np
 
 from tallybayes.errors import TallyError
 
 Commit = Callable[[], None]  # carries out a removal that has been checked
-Arrays = dict[str, np.ndarray]
 
 _EXACT_GRID = float(1 << 20)
 _ROUNDING = 1e-7
+
+
+class Tally(Protocol):
+    """Observed facts by class. It takes and gives fixed portions, which have a `renumbered` method."""
+
+    def add(self, more: Any, /) -> None: ...
+
+    def removal(self, less: Any, /) -> Commit:
+        """Raise if `less` can't be taken away. Nothing changes until the result is called."""
+
+    def renumber(self, places: np.ndarray, classes: int, /) -> None:
+        """Class i becomes `places[i]`, in the same order. A class with no rows may be dropped, by -1."""
+
+    def snapshot(self) -> Any:
+        """All that is held, as one portion."""
 
 
 def impossible_removal() -> TallyError:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.tally import term_kernels
+from tallybayes.tally.arithmetic import renumbered
 from tallybayes.tally.term_kernels import LENGTH, START
 
 
@@ -20,8 +21,7 @@ class TermCounts(NamedTuple):
     text: np.ndarray  # uint8
 
     def renumbered(self, places: np.ndarray, classes: int) -> "TermCounts":
-        rows = np.zeros(classes)
-        rows[places] = self.rows
+        rows = renumbered(self.rows, places, classes)
         return self._replace(classes=places.astype(np.int32)[self.classes], rows=rows)
 
 
@@ -65,7 +65,7 @@ def count_terms(
 
 
 def spell(spellings: np.ndarray, text: np.ndarray) -> list[str]:
-    """Terms as strings. A hashed slot has no spelling, and gives an empty one."""
+    """Terms as strings."""
     data = text.data
     return [str(data[start : start + length], "utf-8", "replace") for start, length in spellings.tolist()]
 

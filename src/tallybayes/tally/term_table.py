@@ -22,8 +22,13 @@ _BYTES_PER_TERM = 48  # key, run, spelling bounds and index
 class TermTable:
     """Terms are numbered from 1; number 0 is an empty run that stands for any absent term."""
 
-    def __init__(self, classes: int, measures: int, dictionary: TermCounts | None = None) -> None:
-        """With a `dictionary`, the vocabulary is those terms for good, seen or not."""
+    def __init__(
+        self, classes: int, measures: int, dictionary: TermCounts | None = None, bounded: bool = False
+    ) -> None:
+        """With a `dictionary`, the vocabulary is those terms for good, seen or not.
+
+        If `bounded`, the first measure counts rows, so no term can have more of it than its class has rows.
+        """
         self.rows = np.zeros(classes)
         self.totals = np.zeros((classes, measures))
         self._index = np.zeros(2, np.int32)
@@ -35,7 +40,7 @@ class TermTable:
         self._values = np.zeros((0, measures))
         self._numbered, self._alive, self._pool_used, self._text_used = 1, 0, 0, 0
         self._lock = threading.Lock()  # a reader must never pair old arrays with new ones
-        self._dictionary = dictionary
+        self._dictionary, self._bounded = dictionary, bounded
         if dictionary is not None:
             self._admit(dictionary)
 
@@ -72,8 +77,7 @@ class TermTable:
                 self._repack(int(more.runs[done:, LENGTH].sum()) + len(self.rows))
             self.rows = self.rows + more.rows
 
-    def removal(self, less: TermCounts, presence: int | None = None) -> Commit:
-        """Check that `less` can be taken away. No class can have more of the `presence` measure than rows."""
+    def removal(self, less: TermCounts) -> Commit:
         numbers = self._find(less.keys)
         places = np.full(len(less.classes), -1)
         found = term_kernels.locate_entries(
@@ -89,9 +93,9 @@ class TermTable:
         totals = remainder(self.totals, sums)
         if totals[rows == 0].any() or ((values == 0) != (values[:, :1] == 0)).any():
             raise impossible_removal()
-        if presence is not None:
-            present = self._values[:, presence].copy()
-            present[places] = values[:, presence]
+        if self._bounded:
+            present = self._values[:, 0].copy()
+            present[places] = values[:, 0]
             live = self._live_entries()
             remainder(rows[self._classes[live]], present[live])
 
@@ -108,7 +112,6 @@ class TermTable:
         return commit
 
     def renumber(self, places: np.ndarray, classes: int) -> None:
-        """Class i becomes `places[i]`, in the same order. A class with no rows may be dropped, by -1."""
         with self._lock:
             if len(places):
                 self._classes = np.maximum(places, 0).astype(np.int32)[self._classes]
@@ -134,7 +137,7 @@ class TermTable:
         return self._classes[live], self._values[live]
 
     def __reduce__(self) -> tuple[object, ...]:
-        return TermTable, (*self.totals.shape, self._dictionary), self.snapshot()
+        return TermTable, (*self.totals.shape, self._dictionary, self._bounded), self.snapshot()
 
     def __setstate__(self, state: TermCounts) -> None:
         # Copied because joblib may hand over read-only memory maps.
