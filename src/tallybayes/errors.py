@@ -22,5 +22,16 @@ class MissingExtraError(ImportError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(
-            f"{feature} needs the '{extra}' extra: in the tallybayes folder, run pip install '.[{extra}]'"
+            f"{feature} needs tallybayes[{extra}]: in the tallybayes folder, run pip install '.[{extra}]'"
         )
+
+
+class ColumnError(DataError):
+    """Raised where columns are known only by position. `problem` has a {} for the name."""
+
+    def __init__(self, column: int, problem: str, kind: type[TallyBayesError] = DataError) -> None:
+        super().__init__(column, problem, kind)
+        self.column, self.problem, self.kind = column, problem, kind
+
+    def named(self, name: str) -> TallyBayesError:
+        return self.kind(self.problem.format(f"column {name!r}"))

@@ -34,7 +34,9 @@ def encode_levels(cells: np.ndarray) -> Levels:
     """None and NaN are missing. Any other value is a category."""
     rows, columns = cells.shape
     if rows == 1 and cells.dtype.kind in "iubU":
-        return Levels(np.zeros((1, columns), np.int64), np.arange(columns), list(enumerate(cells[0].tolist())))
+        return Levels(
+            np.zeros((1, columns), np.int64), np.arange(columns), list(enumerate(cells[0].tolist()))
+        )
     if cells.dtype.kind in "iuf" and cells.size:
         with np.errstate(invalid="ignore"):
             codes = np.ascontiguousarray(cells, np.int64)

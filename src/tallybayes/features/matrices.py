@@ -27,7 +27,12 @@ class Sparse:
             matrix = matrix.tocsr()
         indptr = matrix.indptr.astype(np.int64)
         rows, cells = matrix.shape[0], min(len(matrix.indices), len(matrix.data))
-        if len(indptr) != rows + 1 or indptr[0] or indptr[-1] > cells or (rows > 1 and np.diff(indptr).min() < 0):
+        if (
+            len(indptr) != rows + 1
+            or indptr[0]
+            or indptr[-1] > cells
+            or (rows > 1 and np.diff(indptr).min() < 0)
+        ):
             raise malformed_sparse()
         return cls(indptr, matrix.indices, matrix.data, matrix.shape[1])
 
@@ -91,7 +96,9 @@ class MatrixFeatures:
     def encode(self, rows: Rows) -> list[Any]:
         if type(rows) is Sparse:
             if self.holds == COUNTS:
-                return [Sparse(rows.indptr, np.ascontiguousarray(rows.indices), _floats(rows.data), self.width)]
+                return [
+                    Sparse(rows.indptr, np.ascontiguousarray(rows.indices), _floats(rows.data), self.width)
+                ]
             rows = rows.to_scipy().toarray()  # a chunk at a time, never the whole
         return [encode_levels(rows) if self.holds == CATEGORIES else _floats(rows)]
 

@@ -134,7 +134,9 @@ def arrow_spans(column: Any) -> Spans:
     if bounds[0] < 0 or bounds[-1] > len(text) or (bounds[1:] < bounds[:-1]).any():
         raise DataError("the Arrow array of texts is malformed: its offsets lie outside its data")
     starts, ends = bounds[:-1], bounds[1:]
-    return Spans(text, starts, np.where(to_numpy(column.is_valid()), ends, starts) if column.null_count else ends)
+    return Spans(
+        text, starts, np.where(to_numpy(column.is_valid()), ends, starts) if column.null_count else ends
+    )
 
 
 def hash_texts(rows: Rows, keys: np.ndarray) -> None:

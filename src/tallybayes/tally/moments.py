@@ -16,23 +16,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.errors import TallyError
+from tallybayes.errors import ColumnError, TallyError
 from tallybayes.kernels import kernel
 from tallybayes.tally.arithmetic import impossible_removal, remainder, renumbered
 
 DIAGONAL, POOLED, FULL = "diagonal", "pooled", "full"
 EPSILON = float(np.finfo(float).eps)
 _PRECISION = 1e-8  # relative: what a variance must keep through a removal
+_LOST_PRECISION = (
+    "cannot forget these rows: they so dominate the spread of {} that what is left would lose its precision."
+    " Fit again on the rows that remain"
+)
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
-
-
-class PrecisionError(TallyError):
-    """The removed rows so dominate a column's spread that what is left would be rounding error."""
-
-    def __init__(self, column: int) -> None:
-        super().__init__(column)
-        self.column = column
 
 
 class Moments(NamedTuple):
@@ -128,7 +124,7 @@ class Moments(NamedTuple):
         harmless = np.where(lone, sound_mean, EPSILON * self.peak <= _PRECISION * rows * scale)
         lost = np.where(vanished, ~harmless, EPSILON * self.peak > _PRECISION * scatter) & (rows > 0)
         if lost.any():
-            raise PrecisionError(int(lost.any(axis=0).argmax()))
+            raise ColumnError(int(lost.any(axis=0).argmax()), _LOST_PRECISION, TallyError)
         return settled
 
 
@@ -192,7 +188,11 @@ def _sum_powers(
     for row in range(len(values)):
         label, weight = U(labels[row]), weights[row]
         for column in range(values.shape[1]):
-            value, so_far, start = np.float64(values[row, column]), total[label, column], origin[label, column]
+            value, so_far, start = (
+                np.float64(values[row, column]),
+                total[label, column],
+                origin[label, column],
+            )
             observed = value == value
             start = value if observed & (so_far == 0) else start
             step = value - start if observed else 0.0

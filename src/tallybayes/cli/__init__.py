@@ -1,0 +1,86 @@
+"""The command line. A command's module is imported only when it is chosen, so that starting is quick."""
+
+import argparse
+import importlib
+import os
+import sys
+
+from tallybayes import __version__
+from tallybayes.errors import MissingExtraError, TallyBayesError
+
+COMMANDS = {
+    "train": "fit a model to labelled data",
+    "predict": "classify rows or texts",
+    "evaluate": "measure a model on labelled data",
+    "explain": "show the evidence behind predictions",
+    "inspect": "describe a model",
+    "learn": "add labelled rows to a model",
+    "forget": "take learnt rows out of a model",
+    "merge": "add models together",
+    "retune": "fit a self-tuned model's weights again",
+    "sample": "draw new rows from a model",
+    "compare": "cross-validate generative and discriminative models",
+    "audit": "list the rows whose label is most likely wrong",
+    "mail": "filter spam",
+    "completion": "print a shell's completion script",
+}
+_EXAMPLE = """example:
+  tallybayes train reviews.csv --label rating -o reviews.model
+  tallybayes predict reviews.model --text "Cold, and an hour late"
+"""
+_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+
+
+def build_parser(commands: "list[str] | dict[str, str]" = COMMANDS) -> argparse.ArgumentParser:
+    """Only the given commands get their arguments."""
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(
+        prog="tallybayes",
+        description="Fast, explainable classifiers for text, tables and mail.",
+        epilog=_EXAMPLE,
+        formatter_class=layout,
+    )
+    parser.add_argument("--version", action="version", version=f"tallybayes {__version__}")
+    choices = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = choices.add_parser(name, help=summary, description=description, formatter_class=layout)
+        if name in commands:
+            importlib.import_module(f"tallybayes.cli.{name}").configure(command)
+    return parser
+
+
+def main(argv: "list[str] | None" = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    try:
+        arguments = build_parser(argv[:1]).parse_args(argv)
+        status = arguments.run(arguments)
+        sys.stdout.flush()
+        return int(status or 0)
+    except BrokenPipeError:
+        _discard_output()
+        return _PIPE_CLOSED
+    except KeyboardInterrupt:
+        return _fail("interrupted", _INTERRUPTED)
+    except (TallyBayesError, MissingExtraError) as error:
+        return _fail(str(error))
+    except MemoryError:
+        return _fail("out of memory")
+    except OSError as error:
+        return _fail(
+            f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
+        )
+
+
+def _fail(message: str, status: int = 1) -> int:
+    try:
+        sys.stdout.flush()
+    except OSError:
+        _discard_output()
+    print(f"tallybayes: {message}", file=sys.stderr)
+    return status
+
+
+def _discard_output() -> None:
+    """Python flushes standard output as it exits, which would fail again, with a traceback."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
