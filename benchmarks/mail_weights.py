@@ -1,0 +1,91 @@
+"""Refit the spam filter's blend and rewrite `mail/weights.py`: python -m benchmarks.mail_weights
+
+Only the first half of each corpus is read, so the messages that the benchmark scores play no part.
+Within that half, filters of many sizes learn some messages and give evidence on others.
+"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks import mail_corpora
+from tallybayes.mail import scoring, weights
+from tallybayes.mail.fields import Extract, extract
+from tallybayes.mail.store import IN_MEMORY, Store
+from tallybayes.mail.terms import slots_by_message, terms_of
+from tallybayes.tuning.blend import fit_blend
+
+FOLDS = 10
+SIZES = [(15, 15), (35, 15), (15, 35), (130, 70), (70, 130), (300, 300), (1000, 40), (30, 400)]  # ham, spam
+DRAWS, SCORED_A_DRAW = 4, 150
+# ccert-6k has no headers, and its ham is forum posts, so it counts for less.
+CORPUS_WEIGHTS = {"spamassassin": 1.0, "ccert-6k": 0.25}
+# Every view keeps some weight, since other people's mail will need views that these corpora don't.
+DEFAULT_WEIGHT, STIFFNESS = 0.15, 200.0
+
+
+def splits(labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Rows to learn, and other rows to score."""
+    random = np.random.default_rng(0)
+    order = random.permutation(len(labels))
+    for fold in range(FOLDS):
+        yield np.setdiff1d(order, order[fold::FOLDS]), order[fold::FOLDS]
+    for sizes in SIZES * DRAWS:
+        scored, rest = np.split(random.permutation(len(labels)), [SCORED_A_DRAW])
+        yield np.concatenate([rest[labels[rest] == label][:size] for label, size in enumerate(sizes)]), scored
+
+
+def held_out_evidence(extracts: list[Extract], labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each split, the scored rows' labels, and their evidence shared out between FEW and MANY."""
+    slots = slots_by_message(terms_of(extracts))
+    for learnt, scored in splits(labels):
+        store = Store(IN_MEMORY)
+        for label in (0, 1):
+            store.change(
+                {extracts[row].identity: slots[row] for row in learnt if labels[row] == label}, label
+            )
+        counts = store.counts()
+        evidence = scoring.evidence(terms_of([extracts[row] for row in scored]), counts)
+        evidence = np.column_stack([evidence, np.ones(len(scored))])  # for the bias
+        maturity = scoring.maturity(counts.messages)
+        yield labels[scored], np.hstack([evidence * (1 - maturity), evidence * maturity])
+
+
+def gather() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Labels, evidence and row weights."""
+    rows = []
+    for name, weight in CORPUS_WEIGHTS.items():
+        learning_half, _ = mail_corpora.halves(mail_corpora.for_accuracy(name))
+        extracts = [extract(message, identify=True) for message, _ in learning_half]
+        for labels, evidence in held_out_evidence(extracts, np.array([int(s) for _, s in learning_half])):
+            rows.append((labels, evidence, np.full(len(labels), weight)))
+    labels, evidence, row_weights = map(np.concatenate, zip(*rows, strict=True))
+    return labels, evidence, row_weights
+
+
+def fit(labels: np.ndarray, evidence: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+    """FEW and MANY: a weight for each view, and then the bias."""
+    is_view = np.tile(np.arange(len(scoring.VIEWS) + 1) < len(scoring.VIEWS), 2)
+    # The blend has one bias, and no weight below 0: a column of -1 lets each size lower its own.
+    by_class = np.stack([np.zeros_like(evidence), evidence * np.where(is_view, 1, -1)], axis=2)
+    stiffness = np.where(is_view, STIFFNESS, 0.1)
+    blend = fit_blend(by_class, labels, row_weights, np.zeros(2), DEFAULT_WEIGHT * is_view, stiffness)
+    return np.where(is_view, blend.weights, blend.biases[1] - blend.biases[0] - blend.weights).reshape(2, -1)
+
+
+def main() -> None:
+    if not mail_corpora.available():
+        sys.exit(f"the mail corpora are not in {mail_corpora.DATA}: set TALLYBAYES_DATA")
+    rows = zip((*scoring.VIEWS, "bias"), *fit(*gather()), strict=True)
+    Path(weights.__file__).write_text(
+        '"""The blend. Written by `python -m benchmarks.mail_weights`, from the corpora\'s learning halves."""\n\n'
+        "# Each view's weight when FEW messages have been learnt, and when MANY have.\nWEIGHTS = {\n"
+        + "".join(f'    "{name}": ({round(few, 3)}, {round(many, 3)}),\n' for name, few, many in rows)
+        + "}\n"
+    )
+
+
+if __name__ == "__main__":
+    main()

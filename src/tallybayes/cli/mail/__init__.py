@@ -1,0 +1,14 @@
+"""`tallybayes mail`: the spam filter's commands."""
+
+import argparse
+
+from tallybayes.cli.mail import check, evaluate, filter, learn, serve, status
+from tallybayes.cli.mail.options import CommandParser
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    commands = parser.add_subparsers(
+        dest="mail_command", metavar="COMMAND", required=True, parser_class=CommandParser
+    )
+    for module in (learn, check, filter, status, evaluate, serve):
+        module.configure(commands)

@@ -1,0 +1,134 @@
+"""What the mail commands share: options, and the way that they read and report."""
+
+import argparse
+import atexit
+import functools
+import gc
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+
+from tallybayes.mail.verdicts import HAM_CUTOFF, MIN_MESSAGES, SPAM_CUTOFF
+
+if TYPE_CHECKING:
+    from tallybayes.mail import SpamFilter
+
+Item = TypeVar("Item")
+Command = Callable[[argparse.Namespace], int | None]
+
+SOURCES = "a message, mbox, Maildir or folder of messages; - is standard input"
+_NUMBA_BLAS = "scipy.linalg.cython_blas"
+_OBJECTS_A_COLLECTION = 500_000
+
+
+class CommandParser(argparse.ArgumentParser):
+    """Reports all its own usage errors, unknown options included, with a status that a command may set."""
+
+    usage_status = 2
+
+    def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
+        namespace, unknown = super().parse_known_args(*args, **kwargs)
+        if unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        return namespace, unknown
+
+    def error(self, message: str) -> NoReturn:
+        self.exit(self.usage_status, f"{self.format_usage()}{self.prog}: error: {message}\n")
+
+
+def add_command(
+    commands: Any, run: Command, name: str, summary: str, example: str
+) -> CommandParser:
+    parser = commands.add_parser(
+        name,
+        help=summary,
+        description=run.__doc__ and "\n".join(map(str.strip, run.__doc__.splitlines())),
+        epilog=f"example:\n  tallybayes mail {name} {example}".rstrip(),
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.set_defaults(run=functools.partial(_run_lean, run))
+    return parser
+
+
+def _run_lean(run: Command, args: argparse.Namespace) -> int | None:
+    """Run a command without the start-up costs that mail has no use for."""
+    # Mail has no matrix products. BLAS would start threads, and Numba would load SciPy just to find it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    modules: dict[str, Any] = sys.modules
+    hidden = modules.setdefault(_NUMBA_BLAS, None) is None
+    thresholds = gc.get_threshold()
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)  # spares the last collection, over all of Numba
+    try:
+        return run(args)
+    finally:
+        gc.set_threshold(*thresholds)
+        if hidden:
+            del modules[_NUMBA_BLAS]
+
+
+def add_store(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--db",
+        metavar="FILE",
+        help="the store (default: $TALLYBAYES_MAIL_DB, or mail.db in your data folder)",
+    )
+
+
+def add_filter(parser: argparse.ArgumentParser) -> None:
+    """The options that `open_filter` reads."""
+    add_store(parser)
+    for name, default, side in (("spam", SPAM_CUTOFF, "least"), ("ham", HAM_CUTOFF, "most")):
+        parser.add_argument(
+            f"--{name}-cutoff",
+            type=float,
+            default=default,
+            metavar="P",
+            help=f"{name} is a p(spam) of at {side} this (default: {default})",
+        )
+
+
+def add_sources(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("paths", nargs="*", default=["-"], metavar="PATH", help=f"{SOURCES} (the default)")
+    parser.add_argument("--gmail-label", metavar="LABEL", help="read only this label of a Takeout export")
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def open_filter(args: argparse.Namespace) -> "SpamFilter":
+    from tallybayes.mail import SpamFilter
+
+    return SpamFilter(args.db, args.spam_cutoff, args.ham_cutoff)
+
+
+def warn_unless_ready(spam_filter: "SpamFilter") -> None:
+    if not spam_filter.is_ready():
+        warn(
+            f"all mail is unsure until {spam_filter.path} has learnt {MIN_MESSAGES} ham and {MIN_MESSAGES} spam"
+        )
+
+
+def warn(text: str) -> None:
+    print(f"tallybayes: {printable(text)}", file=sys.stderr, flush=True)
+
+
+def print_json(value: object) -> None:
+    import json
+
+    print(json.dumps(value))
+
+
+def printable(text: str) -> str:
+    """With tabs, line ends and terminal controls spelt out, since a file's name may hold any."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+
+
+def with_progress(messages: Iterable[Item]) -> Iterable[Item]:
+    if not sys.stderr.isatty():
+        return messages
+    from tqdm import tqdm
+
+    return tqdm(messages, unit=" messages", delay=1, leave=False)
