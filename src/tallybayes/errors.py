@@ -17,6 +17,10 @@ class TallyError(TallyBayesError):
     """A forget or merge is impossible. Nothing was changed."""
 
 
+class NotHeldError(TallyError):
+    """The rows to forget can't have been learnt."""
+
+
 class MissingExtraError(ImportError):
     """An optional dependency is absent."""
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.errors import DataError
+from tallybayes.errors import ColumnError
 
 Level = tuple[int, Any]  # a column's position, and a value in it
 _FEW_CELLS = 64
@@ -82,6 +82,6 @@ def _encode_column(cells: list[Any], column: int) -> tuple[np.ndarray, list[Any]
     for cell in codes:
         if (value := plain_value(cell)) is not None:
             if value in (np.inf, -np.inf):
-                raise DataError(f"column {column} contains infinity")
+                raise ColumnError(column, "{} contains infinity: use NaN for a missing value")
             codes[cell] = distinct.setdefault(value, len(distinct))
     return np.fromiter(map(codes.__getitem__, cells), np.int64, len(cells)), list(distinct)

@@ -11,7 +11,9 @@ from tallybayes.features.rows import Rows, is_arrow
 
 NUMBERS, COUNTS, CATEGORIES = "numbers", "counts", "categories"
 _CHUNK_CELLS = 1 << 19
-_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_NUMBER_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_COUNT_TYPES = (*_NUMBER_TYPES, np.dtype(np.int64))
+_INDEX_TYPES = (np.dtype(np.int64), np.dtype(np.int32))
 
 
 class Sparse:
@@ -77,6 +79,10 @@ class MatrixFeatures:
     names: tuple[str, ...] | None = None
     sparse: bool = field(default=False, compare=False)  # how rows were first given, and so how they are drawn
 
+    @property
+    def gives(self) -> list[tuple[str, Any]]:
+        return [(self.holds, self.width)]
+
     def prepare(self, data: Any) -> Rows:
         """Takes a two-dimensional array, a SciPy matrix, or an Arrow table of the columns in order."""
         if type(data) is not np.ndarray:
@@ -96,11 +102,10 @@ class MatrixFeatures:
     def encode(self, rows: Rows) -> list[Any]:
         if type(rows) is Sparse:
             if self.holds == COUNTS:
-                return [
-                    Sparse(rows.indptr, np.ascontiguousarray(rows.indices), _floats(rows.data), self.width)
-                ]
+                indices = _typed(rows.indices, _INDEX_TYPES)
+                return [Sparse(rows.indptr, indices, _typed(rows.data, _COUNT_TYPES), self.width)]
             rows = rows.to_scipy().toarray()  # a chunk at a time, never the whole
-        return [encode_levels(rows) if self.holds == CATEGORIES else _floats(rows)]
+        return [encode_levels(rows) if self.holds == CATEGORIES else _typed(rows, _NUMBER_TYPES)]
 
     def decode(self, draws: list[Any]) -> Any:
         if self.holds == CATEGORIES:
@@ -111,12 +116,11 @@ class MatrixFeatures:
     def describe(self, rows: Rows) -> list[dict[str, str]]:
         if type(rows) is Sparse:
             return [{} for _ in range(len(rows))]
-        names = self.names or [column_name(None, column) for column in range(self.width)]
+        names = [self.name(0, column) for column in range(self.width)]
         return [dict(zip(names, map(shown_value, row), strict=True)) for row in rows.tolist()]
 
-
-def column_name(names: tuple[str, ...] | None, column: int) -> str:
-    return names[column] if names else f"x{column}"
+    def name(self, part: int, item: int | str) -> str:
+        return item if isinstance(item, str) else self.names[item] if self.names else f"x{item}"
 
 
 def shown_value(value: object) -> str:
@@ -125,10 +129,9 @@ def shown_value(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _floats(values: np.ndarray) -> np.ndarray:
-    if values.dtype in _FLOATS and values.flags.c_contiguous:
-        return values
-    return np.ascontiguousarray(values, values.dtype if values.dtype in _FLOATS else np.float64)
+def _typed(values: np.ndarray, types: tuple[np.dtype, ...]) -> np.ndarray:
+    """C-ordered, and of one of the types that loops are compiled for."""
+    return np.ascontiguousarray(values, values.dtype if values.dtype in types else types[0])
 
 
 def _stacked(table: Any) -> np.ndarray:

@@ -27,6 +27,13 @@ class Features(Protocol):
     def describe(self, rows: Rows, /) -> list[dict[str, str]]:
         """For each row, its cells as they should be shown beside an explanation."""
 
+    def name(self, part: int, item: int | str, /) -> str:
+        """What the user calls a part's column, given by position, or its term."""
+
+    @property
+    def gives(self) -> list[tuple[str, Any]]:
+        """The sort and size of each part's input."""
+
 
 def is_arrow(data: object) -> bool:
     """Asks without importing Arrow."""

@@ -9,6 +9,7 @@ from tallybayes.features import scan
 from tallybayes.features.tokenizer import Tokens
 from tallybayes.kernels import kernel
 
+TERMS = "terms"
 # How much of a term a row holds: its occurrences; 1; or 1 + log(occurrences), the row scaled to length 1.
 COUNT, PRESENCE, UNIT = "count", "presence", "unit"
 _UNIT_GRID = float(1 << 20)  # on a grid, so that sums are exact in any order
@@ -24,6 +25,11 @@ class TermSpace(NamedTuple):
     ngram_slots: int = 0  # the same for n-grams
     opening: int = 0  # above 0, only this many of a row's tokens are read
     characters: int = 0  # above 0, terms are runs of this many characters inside words
+
+    @property
+    def shares_keys(self) -> bool:
+        """Whether differently spelt terms may have one key."""
+        return bool(self.word_slots or self.ngram_slots or self.characters)
 
 
 class Bag(NamedTuple):

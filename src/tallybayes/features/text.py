@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.errors import DataError
 from tallybayes.features import characters, scan, tokenizer
 from tallybayes.features.rows import Rows, is_arrow, is_from
-from tallybayes.features.terms import Bag, TermSpace, bag_of
+from tallybayes.features.terms import TERMS, Bag, TermSpace, bag_of
 from tallybayes.features.tokenizer import Spans, Tokens, given_tokens, tokenize
 
 STRINGS, TOKENS, NUMBERS = "strings", "tokens", "numbers"
@@ -25,6 +25,10 @@ class TextFeatures:
     tokenizer: int = tokenizer.VERSION
     column: str = field(default="text", compare=False)  # where data files have the text
     form: str = field(default=STRINGS, compare=False)  # how rows were first given, and so how they are drawn
+
+    @property
+    def gives(self) -> list[tuple[str, Any]]:
+        return [(TERMS, space) for space in self.spaces]
 
     def prepare(self, data: Any) -> Rows:
         return text_rows(data)
@@ -50,6 +54,9 @@ class TextFeatures:
 
     def describe(self, rows: Rows) -> list[dict[str, str]]:
         return [{self.column: text} for text in strings_of(rows)]
+
+    def name(self, part: int, item: int | str) -> str:
+        return str(item)
 
 
 def text_rows(data: Any) -> Rows:
@@ -139,13 +146,14 @@ def arrow_spans(column: Any) -> Spans:
     )
 
 
-def hash_texts(rows: Rows, keys: np.ndarray) -> None:
-    """Fold each text into its row's key, alike for every container."""
+def hash_texts(rows: Rows, keys: np.ndarray) -> np.ndarray:
+    """Fold each text into its row's key, alike for every container. Returns their sizes."""
     try:
         spans = Spans.of(rows) if isinstance(rows, list) else arrow_spans(rows)
     except TypeError:
         spans = Spans.of(strings_of(rows))
     scan.hash_rows(len(spans.data), *spans, keys)
+    return spans.ends - spans.starts
 
 
 def join_words(words: Iterable[str]) -> str:
@@ -156,6 +164,10 @@ def join_words(words: Iterable[str]) -> str:
     return re.sub(
         r"(?<=(\S)) (?=(\S))", lambda gap: "" if all(map(characters.is_unspaced, gap.groups())) else " ", text
     )
+
+
+def shown_term(term: str) -> str:
+    return term if term.isascii() else join_words(term.split(" "))
 
 
 def _arrow_rows(column: Any) -> Rows:

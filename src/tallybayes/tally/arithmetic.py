@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tallybayes.errors import TallyError
+from tallybayes.errors import NotHeldError
 
 Commit = Callable[[], None]  # carries out a removal that has been checked
 
@@ -28,8 +28,8 @@ class Tally(Protocol):
         """All that is held, as one portion."""
 
 
-def impossible_removal() -> TallyError:
-    return TallyError(
+def impossible_removal() -> NotHeldError:
+    return NotHeldError(
         "cannot forget rows that the model does not hold: check that they were learnt, with these labels"
         " and weights, and have not been forgotten already"
     )

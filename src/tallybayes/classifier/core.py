@@ -1,0 +1,264 @@
+"""The classifier itself: it adds and subtracts tallies, and applies Bayes' rule."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.classifier.settings import Settings
+from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError
+from tallybayes.features.examples import Examples, Label, places_in, sorted_labels
+from tallybayes.features.rows import Rows, even_slices
+from tallybayes.models import bayes
+from tallybayes.models.parts import Scorer
+from tallybayes.parallel import map_in_order
+from tallybayes.tally.arithmetic import Commit, remainder, renumbered
+
+_CHUNK_SCORES = 1 << 20  # rows × classes
+
+
+class Counted(NamedTuple):
+    """What some rows add to a classifier."""
+
+    labels: list[Label]
+    weights: np.ndarray  # of each class's rows; a class without any is not really here
+    portions: list[Any]  # one for each part
+
+    @property
+    def present(self) -> list[Label]:
+        return [label for label, weight in zip(self.labels, self.weights.tolist(), strict=True) if weight]
+
+    def numbered_as(self, labels: list[Label]) -> "Counted":
+        if labels == self.labels:
+            return self
+        places = places_in(labels, self.labels)
+        portions = [portion.renumbered(places, len(labels)) for portion in self.portions]
+        return Counted(labels, renumbered(self.weights, places, len(labels)), portions)
+
+
+class Parameters(NamedTuple):
+    scorers: list[Scorer]
+    log_priors: np.ndarray  # 1 × classes
+    biases: np.ndarray  # one for each class, or none
+    labels: np.ndarray
+
+
+class TallyFullError(Exception):
+    """The vocabulary has outgrown the room it was given."""
+
+    def __init__(self, classes: int) -> None:
+        super().__init__(classes)
+        self.classes = classes
+
+
+class Classifier:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.labels: list[Label] = []
+        self.class_weights = np.zeros(0)
+        self.tallies = [model.new_tally() for model in settings.models]
+        self._parameters: Parameters | None = None
+        self._relabel(sorted_labels(settings.declared))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_parameters": None}
+
+    # Adding and subtracting
+
+    def blank(self) -> "Classifier":
+        return Classifier(self.settings)
+
+    def learn(self, batches: Iterable[Examples], classes: Sequence[Label] = ()) -> None:
+        """All of the rows or, if any is at fault, none. `classes` are declared from now on."""
+        self.add(self.count_all(batches), classes)
+
+    def forget(self, batches: Iterable[Examples]) -> None:
+        self.removal(self.count_all(batches))()
+
+    def merged(self, other: "Classifier") -> "Classifier":
+        ours, theirs = self.settings, other.settings
+        if (ours.features, ours.models) != (theirs.features, theirs.models):
+            raise TallyError(
+                f"cannot merge models that count differently: {_difference(ours, theirs)}. Train the parts"
+                " alike, from one model's blank() or with --like"
+            )
+        merged = self.blank()
+        merged.add(self.counted())
+        merged.add(other.counted(), theirs.declared)
+        return merged
+
+    def absorb(self, batches: Iterable[Examples], room: int | None = None) -> "Classifier":
+        """Learn chunk by chunk, so that a fault leaves some learnt. `room` is in bytes."""
+        for counted in map_in_order(self._count_chunk, self._chunks(batches)):
+            self.add(counted)
+            self.check_room(room)
+        return self
+
+    def check_room(self, room: int | None) -> None:
+        if room is not None and sum(getattr(tally, "bytes_used", 0) for tally in self.tallies) > room:
+            raise TallyFullError(len(self.labels))
+
+    def count_all(self, batches: Iterable[Examples]) -> Counted:
+        chunks = self._chunks(batches)
+        if isinstance(chunks, list) and len(chunks) == 1:
+            return self._count_chunk(chunks[0])
+        return self.blank().absorb(chunks).counted()
+
+    def count(
+        self, inputs: list[Any], labels: list[Label], codes: np.ndarray, weights: np.ndarray
+    ) -> Counted:
+        models, classes = self.settings.models, len(labels)
+        portions = self.by_part(lambda part: models[part].count(inputs[part], codes, weights, classes))
+        return Counted(labels, np.bincount(codes, weights, classes), portions)
+
+    def counted(self) -> Counted:
+        return Counted(self.labels, self.class_weights, [tally.snapshot() for tally in self.tallies])
+
+    def add(self, counted: Counted, classes: Sequence[Label] = ()) -> None:
+        if counted.labels != self.labels or classes:
+            settings, labels = self.settings, sorted_labels([*self.labels, *counted.present, *classes])
+            if not set(classes) <= set(settings.declared):
+                settings = replace(settings, declared=tuple(sorted_labels([*settings.declared, *classes])))
+            self.settings = settings.with_priors_for(labels)
+            self._relabel(labels)
+            counted = counted.numbered_as(labels)
+        self._parameters = None
+        if counted.weights.any():
+            for tally, portion in zip(self.tallies, counted.portions, strict=True):
+                tally.add(portion)
+            self.class_weights = self.class_weights + counted.weights
+
+    def removal(self, counted: Counted) -> Commit:
+        """Raises if the rows can't have been learnt. Nothing changes until the result is called."""
+        if unknown := set(counted.present).difference(self.labels):
+            raise NotHeldError(f"cannot forget rows labelled {unknown.pop()!r}: the model has no such class")
+        if not counted.weights.any():
+            return lambda: None
+        counted = counted.numbered_as(self.labels)
+        weights = remainder(self.class_weights, counted.weights)
+        commits = self.by_part(lambda part: self.tallies[part].removal(counted.portions[part]))
+
+        def commit() -> None:
+            for commit_part in commits:
+                commit_part()
+            self.class_weights, self._parameters = weights, None
+            self._relabel(
+                sorted_labels([*Counted(self.labels, weights, []).present, *self.settings.declared])
+            )
+
+        return commit
+
+    def rescore(self, settings: Settings) -> None:
+        """Take other scoring settings."""
+        self.settings, self._parameters = settings.with_priors_for(self.labels), None
+
+    # Scoring
+
+    @property
+    def parameters(self) -> Parameters:
+        if (parameters := self._parameters) is None:  # threads that race here derive the same
+            settings = self.settings
+            if not self.class_weights.any():
+                raise TallyBayesError("the model holds no rows: it must learn some first")
+            biases = dict(settings.biases)
+            self._parameters = parameters = Parameters(
+                [model.scorer(tally) for model, tally in zip(settings.models, self.tallies, strict=True)],
+                settings.log_priors(self.labels, self.class_weights)[None],
+                np.array([biases.get(label, 0.0) for label in self.labels] if biases else [], float),
+                label_array(self.labels),
+            )
+        return parameters
+
+    def answer(self, rows: Rows, form: int) -> np.ndarray:
+        """One of the forms of `bayes.posterior`, for prepared rows."""
+        if len(rows) == 1:
+            return self.answer_encoded(self.encode(rows), form)
+        return self.over_chunks(rows, lambda inputs: self.answer_encoded(inputs, form))
+
+    def answer_encoded(self, inputs: list[Any], form: int) -> np.ndarray:
+        scorers, priors, biases, _ = self.parameters
+        evidence, *rest = self.by_part(lambda part: scorers[part].evidence(inputs[part], form == bayes.JOINT))
+        for more in rest:
+            evidence += more
+        return bayes.posterior(evidence, priors, biases, form)
+
+    def over_chunks(self, rows: Rows, work: Callable[[list[Any]], np.ndarray]) -> np.ndarray:
+        """Apply `work` to the encoded rows, a chunk at a time on threads, and stack the results."""
+        slices = self.slices(rows)
+        results = map_in_order(lambda chunk: work(self.encode(rows[chunk])), slices)
+        first = next(results)
+        if len(slices) == 1:
+            return first
+        stacked = np.empty((len(rows), *first.shape[1:]), first.dtype)
+        stacked[slices[0]] = first
+        for chunk, result in zip(slices[1:], results, strict=True):
+            stacked[chunk] = result
+        return stacked
+
+    def slices(self, rows: Rows, views: int = 1) -> list[slice]:
+        most = max(_CHUNK_SCORES // (len(self.parameters.labels) * views), 256)
+        return even_slices(len(rows), min(self.settings.features.chunk_rows(rows, 0), most))
+
+    def encode(self, rows: Rows) -> list[Any]:
+        try:
+            return self.settings.features.encode(rows)
+        except ColumnError as error:
+            raise error.named(self.settings.features.name(0, error.column)) from None
+
+    def by_part(self, work: Callable[[int], Any]) -> list[Any]:
+        """Parts know their columns by position, so their errors get the names here."""
+        results: list[Any] = []
+        try:
+            for part in range(len(self.tallies)):
+                results.append(work(part))
+        except ColumnError as error:
+            raise error.named(self.settings.features.name(len(results), error.column)) from None
+        return results
+
+    def _chunks(self, batches: Iterable[Examples]) -> Iterable[Examples]:
+        chunks = chain.from_iterable(map(self._cut, batches))
+        return list(chunks) if isinstance(batches, list) else chunks
+
+    def _cut(self, batch: Examples) -> list[Examples]:
+        count = len(batch.codes)
+        if count < 2:
+            return [batch] * count
+        most = self.settings.features.chunk_rows(batch.rows, len(batch.labels))
+        return [batch] if count <= most else list(map(batch.cut, even_slices(count, most)))
+
+    def _count_chunk(self, chunk: Examples) -> Counted:
+        return self.count(self.encode(chunk.rows), *chunk[1:])
+
+    def _relabel(self, labels: list[Label]) -> None:
+        if labels != self.labels:
+            places = places_in(labels, self.labels)
+            for tally in self.tallies:
+                tally.renumber(places, len(labels))
+            self.labels, self.class_weights = labels, renumbered(self.class_weights, places, len(labels))
+
+
+def label_array(labels: list[Label]) -> np.ndarray:
+    array = np.array(labels)
+    return array if array.tolist() == labels else np.array(labels, object)  # NumPy drops trailing NULs
+
+
+def _difference(ours: Settings, theirs: Settings) -> str:
+    if type(ours.features) is not type(theirs.features):
+        return f"one takes {ours.options.input} input and the other {theirs.options.input} input"
+    counting = (
+        "kind",
+        "ngrams",
+        "binary",
+        "vocabulary",
+        "hash_slots",
+        "binarize",
+        "categories",
+        "min_categories",
+    )
+    for name in counting:
+        first, second = getattr(ours.options, name), getattr(theirs.options, name)
+        if first != second:
+            return f"{name} is {first!r:.60} in one and {second!r:.60} in the other"
+    return "their columns, bins or hashing differ"

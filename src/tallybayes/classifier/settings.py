@@ -1,0 +1,89 @@
+"""All that is chosen and not counted. A model is these plus a tally."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tallybayes.classifier.options import Options
+from tallybayes.errors import TallyBayesError
+from tallybayes.features.examples import Label
+from tallybayes.features.rows import Features
+from tallybayes.models import bayes
+from tallybayes.models.parts import Model
+
+
+class Estimate(NamedTuple):
+    """From leaving rows out while tuning. It flatters data whose rows are near-repeats of each other."""
+
+    accuracy: float
+    log_loss: float
+    rows: int
+
+
+@dataclass(frozen=True)
+class Settings:
+    options: Options
+    features: Features
+    models: tuple[Model, ...]  # one for each part
+    declared: tuple[Label, ...] = ()  # classes that persist, with rows or without
+    priors: tuple[tuple[Label, float], ...] | None = None  # if given, once it is known whose each is
+    biases: tuple[tuple[Label, float], ...] = ()
+    defaults: tuple[float, ...] = ()  # of a blend's weights, over all parts
+    estimate: Estimate | None = None
+    least_typical: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
+    label_column: str = "label"  # where data files have the label
+
+    @property
+    def is_blend(self) -> bool:
+        return self.options.kind == "auto"
+
+    @property
+    def is_density(self) -> bool:
+        return self.options.kind != "complement"
+
+    def reweighted(self, weights: np.ndarray) -> "Settings":
+        bounds = np.cumsum([len(model.weights) for model in self.models])
+        parts: Any = zip(self.models, np.split(weights, bounds[:-1]), strict=True)
+        return replace(
+            self, models=tuple(replace(model, weights=tuple(own.tolist())) for model, own in parts)
+        )
+
+    @property
+    def learns_priors(self) -> bool:
+        return self.options.priors is None and self.options.fit_prior and self.is_density
+
+    def log_priors(self, labels: list[Label], class_weights: np.ndarray) -> np.ndarray:
+        if self.learns_priors:
+            return bayes.log_shares(class_weights + self.options.prior_alpha)
+        if self.options.priors is None:  # the complement model has no use for a prior
+            return bayes.log_shares(np.ones(len(labels))) * self.is_density
+        return bayes.log_shares(self._given_priors(labels))
+
+    def _given_priors(self, labels: list[Label]) -> np.ndarray:
+        options = self.options
+        if self.priors is None:
+            raise TallyBayesError(
+                f"Number of priors must match number of classes: {len(options.priors or ())} priors were given,"
+                f" but the model has {len(labels)} classes"
+            )
+        by_label = dict(self.priors)
+        if lacking := [label for label in labels if label not in by_label]:
+            raise TallyBayesError(f"the given priors have none for the class {lacking[0]!r}")
+        shares = np.array([by_label[label] for label in labels])
+        if labels and not shares.any():
+            raise TallyBayesError("the given priors are zero for every class that the model has")
+        return shares
+
+    def with_priors_for(self, labels: list[Label]) -> "Settings":
+        """Priors given as a list go to the sorted classes, as soon as there are as many of those."""
+        given: Any = self.options.priors
+        if given is None:
+            return self
+        if self.priors is None and len(labels) < len(given):
+            return self
+        settings = self
+        if self.priors is None and len(labels) == len(given):
+            settings = replace(self, priors=tuple(zip(labels, given, strict=True)))
+        settings._given_priors(labels)
+        return settings

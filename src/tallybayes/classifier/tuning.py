@@ -1,0 +1,106 @@
+"""Tuning a blend: score sampled rows against the tally less themselves, and fit the views' weights to that."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from tallybayes.classifier import novelty
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.options import TEXT
+from tallybayes.classifier.settings import Estimate
+from tallybayes.errors import DataError, NotHeldError, TallyBayesError, TallyError
+from tallybayes.features.examples import places_in
+from tallybayes.features.rows import Rows
+from tallybayes.models.term_scores import LeftOut
+from tallybayes.parallel import map_in_order
+from tallybayes.tuning.blend import fit_blend
+from tallybayes.tuning.sample import Sample
+
+# Rows × views × classes. A few dozen weights need only some thousands of rows.
+_TEXT_SCORES, _TABLE_SCORES, _FEWEST_ROWS = 8 << 20, 3 << 20, 1000
+_MOST_SCORES = 32 << 20
+_TEXT_STIFFNESS, _TABLE_STIFFNESS = 3.0, 4.0
+_FEWEST_ROWS_TO_TUNE = 10
+_HEAVIEST_ROW = 10.0  # times the median: a text that came a thousand times is still one example
+
+
+def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
+    """Unless `learnt`, the rows are ones that the classifier doesn't hold."""
+    settings, classes = classifier.settings, len(classifier.labels)
+    is_text, scores_a_row = settings.options.input == TEXT, len(settings.defaults) * classes
+    wanted = max((_TEXT_SCORES if is_text else _TABLE_SCORES) // scores_a_row, _FEWEST_ROWS)
+    sample = sample.first(min(wanted, _MOST_SCORES // scores_a_row))
+    examples = sample.examples
+    labels = places_in(classifier.labels, examples.labels)[examples.codes]
+    left_out, row_weights = _what_to_leave_out(sample, labels, is_text)
+    left_out = LeftOut(labels, left_out * learnt)
+    log_priors = classifier.parameters.log_priors[0]
+    # A row can't be judged if nothing else of its class remains.
+    usable = (labels >= 0) & (left_out.weights < (1 - 1e-9) * classifier.class_weights[labels])
+    usable &= np.isfinite(log_priors[labels])
+    rows = usable.nonzero()[0]
+    if len(rows) < _FEWEST_ROWS_TO_TUNE or len(np.unique(labels[rows])) < 2:
+        return
+    if not usable.all():
+        examples, left_out = examples.take(rows), LeftOut(labels[rows], left_out.weights[rows])
+    evidence = view_evidence(classifier, examples.rows, left_out)
+    row_weights = row_weights[rows]
+    blend = fit_blend(
+        *(
+            evidence,
+            left_out.labels,
+            row_weights,
+            np.maximum(log_priors, -700.0),
+            np.array(settings.defaults),
+        ),
+        stiffness=_TEXT_STIFFNESS if is_text else _TABLE_STIFFNESS,
+        signed=is_text,  # its views differ only in smoothing, and their differences are informative
+    )
+    biases = tuple(zip(classifier.labels, blend.biases.tolist(), strict=True))
+    estimate = Estimate(float(blend.accuracy), float(blend.log_loss), len(rows))
+    settings = replace(settings, least_typical=novelty.cutoff_from(classifier, examples.rows))
+    classifier.rescore(replace(settings.reweighted(blend.weights), biases=biases, estimate=estimate))
+
+
+def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
+    if not classifier.settings.is_blend:
+        raise TallyBayesError("only an 'auto' model has weights to tune")
+    if learnt:
+        try:
+            classifier.removal(classifier.count_all([sample.examples]))
+        except NotHeldError:
+            raise DataError(
+                "these are not all rows that the model has learnt: for rows that it has never seen,"
+                " say held_out=True (--held-out)"
+            ) from None
+        except TallyError:  # too little would be left to compute with, but nothing is being removed
+            pass
+    tune(classifier, sample, learnt)
+
+
+def view_evidence(classifier: Classifier, rows: Rows, left_out: LeftOut) -> np.ndarray:
+    """Rows × views × classes, over all parts."""
+    scorers, views = classifier.parameters.scorers, len(classifier.settings.defaults)
+    evidence = np.empty((len(rows), views, len(classifier.labels)))
+
+    def score(chunk: slice) -> None:
+        inputs, own = classifier.encode(rows[chunk]), LeftOut(left_out.labels[chunk], left_out.weights[chunk])
+        by_part = classifier.by_part(lambda part: scorers[part].left_out(inputs[part], own, True)[0])
+        np.concatenate(by_part, axis=1, out=evidence[chunk])
+
+    list(map_in_order(score, classifier.slices(rows, views)))
+    return evidence
+
+
+def _what_to_leave_out(sample: Sample, labels: np.ndarray, is_text: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The weight to take away with each row, and the row's weight in the loss."""
+    weights, copies = sample.examples.weights, sample.copies
+    if is_text or copies.mean() <= 2:
+        # Copies go together, or each would vouch for the others.
+        capped = np.minimum(weights, _HEAVIEST_ROW * np.median(weights))
+        return weights, capped / capped.mean()
+    # In a table with few possible rows, repeats are chance. Only what a whole class shares is duplication.
+    fewest = np.full(labels.max() + 2, np.inf)
+    np.minimum.at(fewest, labels, copies)
+    share = fewest[labels] / copies
+    return weights * share, weights * (1 / share).sum() / weights.sum()

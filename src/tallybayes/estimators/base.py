@@ -1,0 +1,256 @@
+"""What every estimator does, in terms of the `Classifier` that it holds."""
+
+import os
+from functools import cache
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import column_or_1d
+
+from tallybayes.classifier import density, fitting, novelty, storage, tuning
+from tallybayes.classifier.core import Classifier, label_array
+from tallybayes.classifier.explanation import Explanation, explain
+from tallybayes.classifier.options import Options
+from tallybayes.classifier.settings import Estimate, Settings
+from tallybayes.errors import DataError, TallyBayesError, TallyError
+from tallybayes.features.examples import Examples, encode_labels
+from tallybayes.features.rows import Rows
+from tallybayes.models import bayes
+from tallybayes.tuning.sample import Sample
+
+
+class Estimator(ClassifierMixin, BaseEstimator):
+    _input: ClassVar[str]
+    _option_names: ClassVar[dict[str, str]] = {}  # of the parameters that `Options` calls otherwise
+
+    _fitted: Classifier | None = None
+    _fixed: Settings | None = None  # what `blank` hands on
+
+    # Learning
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn these rows and no others, choosing any settings that are left to the data."""
+        classifier = self._first_fit(X, y, sample_weight, [])
+        if self._fixed_settings() is None:
+            fitting.freeze_targets(classifier)
+        if not classifier.class_weights.any():
+            raise fitting.no_rows_error()
+        _ = classifier.parameters  # so that faulty priors are refused now, and predicting finds all ready
+        return self._adopt(classifier)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows, which may bring new words, categories and classes. `classes` are declared: they persist."""
+        declared = [] if classes is None else encode_labels(list(classes))[0]
+        if self._fitted is None:
+            return self._adopt(self._first_fit(X, y, sample_weight, declared))
+        classifier = self._updatable()
+        classifier.learn([labelled(self._rows(X), y, sample_weight)], declared)
+        return self
+
+    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take away rows that were learnt. If that is impossible, raise and change nothing."""
+        self._updatable().forget([labelled(self._rows(X), y, sample_weight)])
+        return self
+
+    def merge(self, other: "Estimator") -> Self:
+        """A new model that holds the rows of both, with this one's scoring settings."""
+        if not isinstance(other, Estimator):
+            raise TallyError(f"cannot merge with a {type(other).__name__}, which is not a tallybayes model")
+        return clone(self)._adopt(self._held().merged(other._held()))
+
+    def blank(self) -> Self:
+        """A model with the same settings and no rows. Fitting it tunes nothing."""
+        blank = clone(self)
+        if self._fitted is not None:
+            blank._fixed = self._fitted.settings
+        return blank
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `load` reads. An older file is replaced only on success."""
+        storage.save(self._held(), path)
+
+    # Predicting
+
+    def predict(self, X: Any, *, min_probability: float | None = None, undecided: Any = None) -> np.ndarray:
+        """The likeliest class, or `undecided` where its probability is below `min_probability`."""
+        classifier = self.classifier_
+        if min_probability is None:
+            return classifier.parameters.labels[classifier.answer(self._rows(X), bayes.BEST)]
+        if not 0 <= min_probability <= 1:
+            raise TallyBayesError(f"min_probability must be from 0 to 1, not {min_probability!r}")
+        probabilities = self.predict_proba(X)
+        labels = classifier.parameters.labels.astype(object)[probabilities.argmax(axis=1)]
+        labels[probabilities.max(axis=1) < min_probability] = undecided
+        return labels
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """p(y|x), with a column for each of `classes_`."""
+        return self.classifier_.answer(self._rows(X), bayes.PROBABILITY)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """log p(y|x), exact even where the probability is too small to hold."""
+        return self.classifier_.answer(self._rows(X), bayes.LOG_PROBABILITY)
+
+    def predict_joint_log_proba(self, X: Any) -> np.ndarray:
+        """log p(x, y). For a blend, the scores whose softmax is `predict_proba`."""
+        return self.classifier_.answer(self._rows(X), bayes.JOINT)
+
+    def explain(self, X: Any, label: Any = None, against: Any = None) -> list[Explanation]:
+        """For each row, what each word or column adds to the log-odds of the top two classes, or of named ones."""
+        return explain(self.classifier_, self._rows(X), label, against)
+
+    # Fitted attributes
+
+    @property
+    def classifier_(self) -> Classifier:
+        """The classifier itself, which plots and Dask take."""
+        if self._fitted is None:
+            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
+        return self._fitted
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return label_array(self.classifier_.labels)
+
+    @property
+    def class_count_(self) -> np.ndarray:
+        return self.classifier_.class_weights.copy()
+
+    @property
+    def class_log_prior_(self) -> np.ndarray:
+        settings = self.classifier_.settings
+        if settings.is_density or settings.options.priors is not None:
+            return self.classifier_.parameters.log_priors[0].copy()
+        return bayes.log_shares(
+            self.class_count_ if settings.options.fit_prior else 1 + 0 * self.class_count_
+        )
+
+    @property
+    def class_prior_(self) -> np.ndarray:
+        return np.exp(self.class_log_prior_)
+
+    # For scikit-learn, and for subclasses
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return self._fitted is not None
+
+    def __sklearn_clone__(self) -> Self:
+        copy = super().__sklearn_clone__()
+        if self._fixed is not None:
+            copy._fixed = self._fixed
+        return copy
+
+    def options(self) -> Options:
+        """The parameters, checked."""
+        given = {
+            self._option_names.get(name, name): getattr(self, name) for name in _parameter_names(type(self))
+        }
+        return Options.of(self._input, **self._as_options(given))
+
+    def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        return given
+
+    @classmethod
+    def _with_options(cls, options: Options) -> Self:
+        return cls(
+            **{name: options.argument(cls._option_names.get(name, name)) for name in _parameter_names(cls)}
+        )
+
+    def _outline(self, X: Any, options: Options) -> tuple[Any, Rows]:
+        """Features that can prepare rows like these, and these rows prepared."""
+        raise NotImplementedError
+
+    def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
+        return (settings or self.classifier_.settings).features.prepare(X)
+
+    def _scorer(self) -> Any:
+        return self.classifier_.parameters.scorers[0]
+
+    def _adopt(self, classifier: Classifier) -> Self:
+        self._fitted = classifier
+        return self
+
+    def _fixed_settings(self) -> Settings | None:
+        return None if self._fixed is None else fitting.rescored(self._fixed, self.options())
+
+    def _held(self) -> Classifier:
+        fixed = self._fixed_settings() if self._fitted is None else None
+        return self.classifier_ if fixed is None else Classifier(fixed)
+
+    def _updatable(self) -> Classifier:
+        """The classifier, in step with any parameters that were set since it was fitted."""
+        classifier, options = self.classifier_, self.options()
+        if options != classifier.settings.options:
+            settings = fitting.rescored(classifier.settings, options)
+            if settings is None:
+                raise TallyError(
+                    "a parameter that shapes the tally has changed since fitting: call fit again"
+                )
+            classifier.rescore(settings)
+        return classifier
+
+    def _first_fit(self, X: Any, y: Any, sample_weight: Any, classes: list[Any]) -> Classifier:
+        options, fixed = self.options(), self._fixed_settings()
+        if fixed is not None:
+            classifier = Classifier(fixed).absorb([labelled(self._rows(X, fixed), y, sample_weight)])
+            classifier.learn([], classes)
+            return classifier
+        outline, rows = self._outline(X, options)
+        examples = labelled(rows, y, sample_weight)
+        if not len(examples.codes):
+            raise fitting.no_rows_error()
+        return fitting.fit(options, outline, fitting.LocalData(lambda: [examples]), classes)
+
+
+class Generative(Estimator):
+    """An estimator that models p(x)."""
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """log p(x)."""
+        return density.log_density(self.classifier_, self._rows(X))
+
+    def class_log_likelihood(self, X: Any) -> np.ndarray:
+        """log p(x|y), with a column for each of `classes_`."""
+        return density.class_log_likelihood(self.classifier_, self._rows(X))
+
+    def is_novel(self, X: Any) -> np.ndarray:
+        """Whether each row is less likely, word for word or cell for cell, than 99% of rows like the learnt ones."""
+        return density.typicality(self.classifier_, self._rows(X)) < novelty.cutoff(self.classifier_)
+
+    def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, np.ndarray]:
+        """`n` new rows and their labels: of the class `label`, or of classes drawn by the priors."""
+        if isinstance(random_state, np.random.RandomState):
+            random_state = random_state.randint(2**31)
+        return density.draw(self.classifier_, n, np.random.default_rng(random_state), label)
+
+
+class SelfTuning(Generative):
+    """An estimator whose default is a blend."""
+
+    def retune(self, X: Any, y: Any, sample_weight: Any = None, held_out: bool = False) -> Self:
+        """Fit the blend's weights again, on rows that the model has learnt or, if `held_out`, never seen."""
+        tuning.retune(self._updatable(), Sample.of(labelled(self._rows(X), y, sample_weight)), not held_out)
+        return self
+
+    @property
+    def estimate_(self) -> Estimate | None:
+        """Accuracy and log-loss by leave-one-out, if the model was tuned."""
+        return self.classifier_.settings.estimate
+
+
+def labelled(rows: Rows, y: Any, sample_weight: Any) -> Examples:
+    if y is None:
+        raise DataError("a classifier requires y to be passed, but the target y is None")
+    if isinstance(y, str):
+        raise DataError(f"y should be a 1d array, with a label for each row, not the string {y!r:.40}")
+    is_nested = isinstance(y, list) and len(y) > 0 and isinstance(y[0], list)
+    if is_nested or len(getattr(y, "shape", ())) == 2:
+        y = column_or_1d(y, warn=True)
+    return Examples.of(rows, y, sample_weight)
+
+
+@cache
+def _parameter_names(estimator: type[Estimator]) -> list[str]:
+    return list(estimator().get_params())

@@ -1,0 +1,122 @@
+"""Gaussian discriminant analysis."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from tallybayes.classifier.options import Options, choice
+from tallybayes.estimators.base import Generative
+from tallybayes.estimators.matrix import MatrixEstimator
+from tallybayes.features.matrices import NUMBERS
+from tallybayes.models import bayes
+from tallybayes.models.fisher import Projection
+from tallybayes.models.gaussian import PER_CLASS, SHARED
+from tallybayes.models.spreads import LOG_TWO_PI
+
+_KINDS = {SHARED: "gda", PER_CLASS: "qda"}
+
+
+class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Generative):
+    """A multivariate normal for each class, with a `"shared"` covariance (LDA) or one `"per_class"` (QDA).
+
+    `shrinkage` is a number of imagined rows with independent columns, added to each covariance.
+    """
+
+    _holds = NUMBERS
+
+    def __init__(
+        self,
+        covariance: str = SHARED,
+        shrinkage: float = 0.0,
+        priors: Any = None,
+        *,
+        prior_alpha: float = 0.0,
+        n_components: int | None = None,
+    ) -> None:
+        self.covariance = covariance
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.prior_alpha = prior_alpha
+        self.n_components = n_components
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Each class's score or, for two classes, the log-odds of the second."""
+        scores = self.classifier_.answer(self._rows(X), bayes.SCORE)
+        if scores.shape[1] == 2:
+            return scores[:, 1] - scores[:, 0]
+        return scores if self._is_shared() else scores + self.n_features_in_ * LOG_TWO_PI / 2
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Fisher's projection, onto at most `n_components` directions."""
+        classifier, projection, kept = self.classifier_, self._projection(), self._n_features_out
+        return classifier.over_chunks(
+            self._rows(X),
+            lambda inputs: classifier.by_part(lambda part: projection.apply(inputs[part])[:, :kept])[0],
+        )
+
+    @property
+    def priors_(self) -> np.ndarray:
+        return self.class_prior_
+
+    @property
+    def means_(self) -> np.ndarray:
+        return self._normals().means.copy()
+
+    @property
+    def covariance_(self) -> np.ndarray:
+        """Columns × columns if shared, and otherwise one such for each class."""
+        matrices = self._normals().covariances.matrices.copy()
+        return matrices[0] if self._is_shared() else matrices
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """A row for each class or, for two classes, one row: the weights of a logistic regression."""
+        return _for_two_classes(self._linear()[0])
+
+    @property
+    def intercept_(self) -> np.ndarray:
+        return _for_two_classes(self._linear()[1] + self.class_log_prior_)
+
+    @property
+    def scalings_(self) -> np.ndarray:
+        return self._projection().scalings
+
+    @property
+    def xbar_(self) -> np.ndarray:
+        return self._projection().centre
+
+    @property
+    def explained_variance_ratio_(self) -> np.ndarray:
+        return self._projection().explained[: self._n_features_out]
+
+    @property
+    def _n_features_out(self) -> int:
+        possible = max(min(len(self.classifier_.labels) - 1, self.n_features_in_), 1)
+        return min(possible, self.classifier_.settings.options.n_components or possible)
+
+    def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        return {"kind": _KINDS[choice(given.pop("covariance"), "covariance", tuple(_KINDS))]} | given
+
+    @classmethod
+    def _with_options(cls, options: Options) -> Self:
+        rest = {name: options.argument(name) for name in cls().get_params() if name != "covariance"}
+        return cls(SHARED if options.kind == _KINDS[SHARED] else PER_CLASS, **rest)
+
+    def _is_shared(self) -> bool:
+        return self.classifier_.settings.options.kind == _KINDS[SHARED]
+
+    def _normals(self) -> Any:
+        return self._scorer().normals(self._scorer().model.views[0])
+
+    def _linear(self) -> tuple[np.ndarray, np.ndarray]:
+        if not self._is_shared():
+            raise AttributeError("only a shared covariance gives log-odds that are linear")
+        return self._normals().linear()
+
+    def _projection(self) -> Projection:
+        return Projection(self._scorer(), self.priors_)
+
+
+def _for_two_classes(by_class: np.ndarray) -> np.ndarray:
+    return by_class[1:] - by_class[:1] if len(by_class) == 2 else by_class.copy()

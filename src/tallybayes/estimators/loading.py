@@ -1,0 +1,34 @@
+"""A stored classifier as the estimator that fits it."""
+
+import os
+from typing import Any
+
+from tallybayes.classifier import storage
+from tallybayes.classifier.options import TABLE, TEXT
+from tallybayes.estimators.gda import GDA
+from tallybayes.estimators.naive_bayes import (
+    BernoulliNB,
+    CategoricalNB,
+    ComplementNB,
+    GaussianNB,
+    MultinomialNB,
+)
+from tallybayes.estimators.table import TableClassifier
+from tallybayes.estimators.text import TextClassifier
+
+_BY_INPUT: dict[str, Any] = {TEXT: TextClassifier, TABLE: TableClassifier}
+_BY_KIND = {
+    kind._kind: kind for kind in (GaussianNB, BernoulliNB, MultinomialNB, ComplementNB, CategoricalNB)
+}
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """The model that `save` or the command line wrote, ready to predict and to go on learning."""
+    classifier = storage.load(path)
+    options = classifier.settings.options
+    estimator = _BY_INPUT.get(options.input) or _BY_KIND.get(options.kind, GDA)
+    model = estimator._with_options(options)
+    if classifier.class_weights.any():
+        return model._adopt(classifier)
+    model._fixed = classifier.settings
+    return model

@@ -1,0 +1,67 @@
+"""Classifying the rows of a table as it is."""
+
+from typing import Any, ClassVar
+
+import numpy as np
+
+from tallybayes.classifier.options import TABLE, Options
+from tallybayes.estimators.base import SelfTuning
+from tallybayes.features.rows import Rows
+
+
+class TableClassifier(SelfTuning):
+    """Takes a pandas, Polars or Arrow table, or dict rows: numbers, categories, dates, text and missing cells.
+
+    `columns` overrides inferred kinds, as in `{"zip": "category"}`. `bins` is a number of bins, or a dict that
+    gives columns a number or their edges. `alpha` and `shrinkage` are for a named `model`.
+    """
+
+    _input = TABLE
+    _option_names: ClassVar[dict[str, str]] = {"model": "kind"}
+
+    def __init__(
+        self,
+        columns: Any = None,
+        *,
+        model: str = "auto",
+        bins: Any = None,
+        binning: str = "quantile",
+        alpha: float = 1.0,
+        shrinkage: float = 0.0,
+        priors: Any = None,
+        prior_alpha: float = 0.0,
+        hash_slots: int | None = None,
+    ) -> None:
+        self.columns = columns
+        self.model = model
+        self.bins = bins
+        self.binning = binning
+        self.alpha = alpha
+        self.shrinkage = shrinkage
+        self.priors = priors
+        self.prior_alpha = prior_alpha
+        self.hash_slots = hash_slots
+
+    @property
+    def column_kinds_(self) -> dict[str, str]:
+        features: Any = self.classifier_.settings.features
+        return {column.name: column.kind for column in features.columns}
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        return np.array(list(self.column_kinds_), object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.column_kinds_)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.dict = True
+        return tags
+
+    def _outline(self, X: Any, options: Options) -> tuple[Any, Rows]:
+        from tallybayes.features.kinds import table_outline  # loads Arrow
+
+        outline = table_outline(X, dict(options.columns or ()))
+        return outline, outline.prepare(X)

@@ -1,0 +1,66 @@
+"""Bayes' rule, for every model."""
+
+import math
+
+import numpy as np
+
+from tallybayes.kernels import kernel
+
+# log p(x, y); that give or take a constant for each row; the likeliest class; and p(y|x).
+JOINT, SCORE, BEST, PROBABILITY, LOG_PROBABILITY = range(5)
+
+
+def log_shares(amounts: np.ndarray) -> np.ndarray:
+    """Log-priors from the classes' weights. A class that can't occur gets minus infinity."""
+    return np.log(amounts / amounts.sum(), out=np.full(len(amounts), -np.inf), where=amounts > 0)
+
+
+def posterior(evidence: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int) -> np.ndarray:
+    """Turns evidence (rows × classes, overwritten) into `form`. `priors` are logs: one row, or one a row.
+
+    Biases correct the evidence, so a row that has none gets the prior itself.
+    """
+    best = np.empty(len(evidence), np.int64)
+    _apply(2 * evidence.size, evidence, priors, biases, form, best)
+    return best if form == BEST else evidence
+
+
+def log_sum(logs: np.ndarray) -> np.ndarray:
+    """log Σ exp, over classes."""
+    top = logs.max(axis=1)
+    return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
+
+
+@kernel
+def _apply(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int, best: np.ndarray) -> None:
+    classes = scores.shape[1]
+    for row in range(len(scores)):
+        prior = min(row, len(priors) - 1)
+        informed = 0.0
+        for label in range(len(biases)):
+            if scores[row, label] != 0:
+                informed = 1.0
+        for label in range(len(biases)):
+            scores[row, label] += informed * biases[label]
+        top, winner = -math.inf, 0
+        for label in range(classes):
+            scores[row, label] = score = scores[row, label] + priors[prior, label]
+            winner = label if score > top else winner
+            top = score if score > top else top
+        best[row] = winner
+        if form < PROBABILITY:
+            continue
+        rest = 0.0
+        for label in range(classes):
+            gap = scores[row, label] - top
+            odds = math.exp(gap) if gap > -708.0 else 0.0  # subnormal results are slow
+            rest += odds if label != winner else 0.0
+            scores[row, label] = odds if form == PROBABILITY else gap
+        if form == PROBABILITY:
+            share = 1.0 / (1.0 + rest)
+            for label in range(classes):
+                scores[row, label] *= share
+        else:
+            excess = math.log1p(rest)
+            for label in range(classes):
+                scores[row, label] -= excess

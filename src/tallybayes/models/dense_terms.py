@@ -1,0 +1,40 @@
+"""A term tally as a matrix of counts with a column for each term, for attributes such as `coef_`."""
+
+from functools import cached_property
+from weakref import WeakKeyDictionary
+
+import numpy as np
+
+from tallybayes.models.counts import CountModel, CountScorer
+from tallybayes.models.terms import TermScorer
+from tallybayes.tally.columns import ColumnCounts
+from tallybayes.tally.term_counts import spell
+
+
+class DenseTerms:
+    def __init__(self, scorer: TermScorer) -> None:
+        self._view, self._counts = scorer.model.views[0], scorer.table.snapshot()
+        self._spelt = spell(self._counts.spellings, self._counts.text)
+        self.terms = sorted(self._spelt)
+        self.columns = {term: column for column, term in enumerate(self.terms)}
+
+    @cached_property
+    def scorer(self) -> CountScorer:
+        terms, view = self._counts, self._view
+        counts = np.zeros((len(terms.rows), len(self.terms)))
+        columns = np.array([self.columns[term] for term in self._spelt], int).repeat(terms.runs[:, 1])
+        counts[terms.classes, columns] = terms.values[:, view.measure]
+        model = CountModel(
+            len(self.terms), view.event == "bernoulli", None, view.event == "complement", view.alpha
+        )
+        return CountScorer(model, ColumnCounts(counts, terms.rows, None))
+
+
+_made = WeakKeyDictionary[TermScorer, DenseTerms]()
+
+
+def dense_terms(scorer: TermScorer) -> DenseTerms:
+    """Kept for as long as the scorer is, since users index these attributes in loops."""
+    if scorer not in _made:
+        _made[scorer] = DenseTerms(scorer)
+    return _made[scorer]

@@ -1,0 +1,230 @@
+"""Gaussians with a full covariance, shared or by class. Missing cells are marginalised exactly."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.kernels import summing_kernel
+from tallybayes.models.covariance import Covariances
+from tallybayes.models.parts import by_class, overflow_error
+from tallybayes.models.spreads import LOG_TWO_PI, Spreads
+from tallybayes.models.term_scores import LeftOut
+
+_TILE_CELLS = 1 << 16  # whitened cells at a time: they must stay in the processor's cache
+_NEAR_ORIGIN = 1e4  # squared, in units of the spread: up to here, centring would gain no digit that matters
+_CANCELLED = 1e-5
+
+
+class FullNormals:
+    """With `tails` above 0, distances are judged as by Student's t with that many degrees of freedom."""
+
+    def __init__(self, spreads: Spreads, covariances: Covariances, shared: bool, tails: float) -> None:
+        self._spreads, self.covariances, self._shared, self._tails = spreads, covariances, shared, tails
+        self.means = np.ascontiguousarray(spreads.means)
+        whiteners = covariances.whiteners
+        near = (np.square(whiteners @ spreads.centre).sum(axis=1) < _NEAR_ORIGIN).all()
+        self._origin = None if near else spreads.centre
+        centred = self.means if near else self.means - spreads.centre
+        self._anchors = (whiteners @ centred[:, :, None])[:, :, 0]  # the means, whitened
+        self._stacked = whiteners.reshape(-1, whiteners.shape[2]).T
+        if shared:
+            self._slopes = np.ascontiguousarray((self._anchors @ whiteners[0]).T)
+            self._offsets = -np.square(self._anchors).sum(axis=1) / 2
+
+    def linear(self) -> tuple[np.ndarray, np.ndarray]:
+        """With a shared covariance, the log-likelihood is `x @ slopes.T + offsets`, give or take a constant."""
+        moved = 0.0 if self._origin is None else self._origin @ self._slopes
+        return self._slopes.T, self._offsets - moved
+
+    def log_likelihood(self, x: np.ndarray, whole: bool = True) -> np.ndarray:
+        if whole or self._tails or not self._shared:
+            return self._from_distances(*self._distances(x))
+        with np.errstate(invalid="ignore", over="ignore"):
+            scores = self._centred(x) @ self._slopes
+        scores += self._offsets
+        if len(gappy := _rows_with_gaps(scores)):
+            scores[gappy] = self.log_likelihood(x[gappy])
+        return scores
+
+    def left_out(self, x: np.ndarray, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
+        """By the Sherman-Morrison formula and the matrix determinant lemma."""
+        squares, log_dets, observed = self._distances(x)
+        labels, weight = left_out
+        each, group = np.arange(len(x)), 0 * labels if self._shared else labels
+        held, rows = self._spreads.weight.max(axis=1)[labels], self.covariances.rows[group]
+        emptied = held - weight <= 1e-9 * held
+        weight = np.where(emptied, 0.0, weight)
+        held, rows = np.where(emptied, 1.0, held), np.where(rows > 0, rows, 1.0)
+        stretch, kept = held / (held - weight), 1 - weight / rows
+        pull, own = weight * stretch / rows, squares[each, labels]
+        slack = 1 - pull * own
+        inexact = emptied | (slack < _CANCELLED) | ~self.covariances.regular[group]
+        inexact |= observed[:, 0] < self._spreads.active.sum()
+        slack = np.maximum(slack, _CANCELLED)
+        if self._shared:
+            crossed = (squares + own[:, None] - self._between[labels]) / 2
+            squares += crossed * crossed * (pull / slack)[:, None]
+            squares *= kept[:, None]
+        else:
+            log_dets = log_dets + np.zeros_like(squares)
+            log_dets[each, labels] += np.log(slack) - observed[:, 0] * np.log(kept)
+        squares[each, labels] = kept * stretch * stretch * own / slack
+        return self._from_distances(squares, log_dets, observed), inexact
+
+    def contributions(self, x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's log-likelihood under its label: by column, and the determinant's term."""
+        by_column, determinants = np.empty(x.shape), np.empty(len(x))
+        observed = self._observed(x)
+        for label, rows in by_class(labels):
+            group = 0 if self._shared else label
+            filled, log_dets = self.residuals(x[rows], self.means[label : label + 1], group)
+            whitener = self.covariances.whiteners[group]
+            by_column[rows] = filled[:, 0] * (filled[:, 0] @ whitener.T @ whitener) * (x[rows] == x[rows])
+            determinants[rows] = -(log_dets + observed[rows, 0] * LOG_TWO_PI) / 2
+        squares = np.maximum(by_column.sum(axis=1, keepdims=True), 1e-300)
+        return by_column * (
+            self._from_distances(squares.copy(), 0.0, 0 * observed, observed) / squares
+        ), determinants
+
+    def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        drawn = rng.standard_normal((len(labels), self.means.shape[1]))
+        for label, rows in by_class(labels):
+            drawn[rows] = (
+                self.means[label] + drawn[rows] @ self.covariances.roots[0 if self._shared else label].T
+            )
+        return drawn
+
+    def residuals(self, x: np.ndarray, means: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:
+        """Rows less each mean, with missing cells at their expectation; and log |Σ| of the observed cells."""
+        filled = np.empty((len(x), len(means), x.shape[1]))
+        log_dets = np.full(len(x), self.covariances.log_dets[group])
+        steps = filled.size + int(np.isnan(x).sum()) * x.shape[1] * len(means)
+        _fill(steps, x, means, self._precisions[group], self._spreads.active, filled, log_dets)
+        return filled, log_dets
+
+    @cached_property
+    def _precisions(self) -> np.ndarray:
+        return self.covariances.whiteners.swapaxes(1, 2) @ self.covariances.whiteners
+
+    @cached_property
+    def _between(self) -> np.ndarray:
+        """Squared distances between the means."""
+        between = np.empty((len(self.means), len(self.means)))
+        _squared_gaps(
+            between.size * self.means.shape[1], self._anchors[:, None].copy(), self._anchors, between
+        )
+        return between
+
+    def _centred(self, x: np.ndarray) -> np.ndarray:
+        return x.astype(float, copy=False) if self._origin is None else x - self._origin
+
+    def _observed(self, x: np.ndarray) -> np.ndarray:
+        return ((x == x) & self._spreads.active).sum(axis=1, keepdims=True)
+
+    def _distances(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Squared Mahalanobis distances, with what broadcasts to them: log |Σ|, and the cells observed."""
+        squares, log_dets = np.empty((len(x), len(self.means))), self.covariances.log_dets[None]
+        with np.errstate(invalid="ignore", over="ignore"):
+            for tile in _tiles(len(x), self._stacked.shape[1]):
+                white = (self._centred(x[tile]) @ self._stacked).reshape(-1, log_dets.size, x.shape[1])
+                _squared_gaps(squares[tile].size * x.shape[1], white, self._anchors, squares[tile])
+        if not len(gappy := _rows_with_gaps(squares)):
+            return squares, log_dets, self._spreads.active.sum(keepdims=True)[None]
+        if np.isinf(x[gappy]).any():
+            raise overflow_error(x)
+        log_dets = log_dets.repeat(len(x), axis=0)
+        for group, whitener in enumerate(self.covariances.whiteners):
+            classes = slice(None) if self._shared else slice(group, group + 1)
+            for tile in _tiles(len(gappy), self.means[classes].size):
+                rows = gappy[tile]
+                filled, log_dets[rows, group] = self.residuals(x[rows], self.means[classes], group)
+                white = (filled.reshape(-1, x.shape[1]) @ whitener.T).reshape(filled.shape)
+                squares[rows, classes] = np.einsum("rcd,rcd->rc", white, white)
+        if len(_rows_with_gaps(squares)):
+            raise overflow_error(x)
+        observed = self._observed(x)
+        return squares, log_dets * (observed > 0), observed
+
+    def _from_distances(
+        self,
+        squares: np.ndarray,
+        log_dets: np.ndarray | float,
+        observed: np.ndarray,
+        spanned: np.ndarray | None = None,
+    ) -> np.ndarray:
+        if self._tails:
+            squares = (self._tails + (observed if spanned is None else spanned)) * np.log1p(
+                squares / self._tails
+            )
+        squares += log_dets + observed * LOG_TWO_PI
+        squares *= -0.5
+        return squares
+
+
+def _tiles(rows: int, width: int) -> Iterator[slice]:
+    step = max(_TILE_CELLS // width, 256)
+    return (slice(start, start + step) for start in range(0, rows, step))
+
+
+def _rows_with_gaps(scores: np.ndarray) -> np.ndarray:
+    """A missing cell spoils its row's scores, which is cheaper to notice than to look for."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        return (
+            np.zeros(0, int)
+            if math.isfinite(scores.sum())
+            else (~np.isfinite(scores).all(axis=1)).nonzero()[0]
+        )
+
+
+@summing_kernel
+def _squared_gaps(white: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(white)):
+        for label in range(len(anchors)):
+            group, total = np.uint64(min(label, white.shape[1] - 1)), 0.0
+            for column in range(anchors.shape[1]):
+                total += (white[row, group, column] - anchors[label, column]) ** 2
+            out[row, label] = total
+
+
+@summing_kernel
+def _fill(
+    x: np.ndarray,
+    means: np.ndarray,
+    precision: np.ndarray,
+    active: np.ndarray,
+    filled: np.ndarray,
+    log_dets: np.ndarray,
+) -> None:
+    """With M the missing cells and O the others, r_M = -P_MM⁻¹ P_MO r_O and |Σ_OO| = |Σ| |P_MM|."""
+    width = x.shape[1]
+    missing, root, solved = np.empty(width, np.uint64), np.empty((width, width)), np.empty(width)
+    for row in range(len(x)):
+        gaps = 0
+        for column in range(width):
+            if x[row, column] != x[row, column] and active[column]:
+                missing[gaps] = column
+                gaps += 1
+        for i in range(gaps):  # Cholesky, keeping the diagonal's reciprocal
+            for j in range(i + 1):
+                total = whole = precision[missing[i], missing[j]]
+                for k in range(j):
+                    total -= root[i, k] * root[j, k]
+                root[i, j] = total * root[j, j] if j < i else 1 / math.sqrt(max(total, 1e-15 * whole))
+            log_dets[row] -= 2 * math.log(root[i, i])
+        for label in range(len(means)):
+            for column in range(width):
+                gap = x[row, column] - means[label, column]
+                filled[row, label, column] = gap if gap == gap else 0.0
+            for i in range(gaps):
+                total, at = 0.0, missing[i]
+                for column in range(width):
+                    total -= precision[at, column] * filled[row, label, column]
+                for k in range(i):
+                    total -= root[i, k] * solved[k]
+                solved[i] = total * root[i, i]
+            for i in range(gaps - 1, -1, -1):
+                filled[row, label, missing[i]] = value = solved[i] * root[i, i]
+                for k in range(i):
+                    solved[k] -= root[i, k] * value

@@ -1,0 +1,115 @@
+"""Sums and products of a matrix that may be sparse. These loops check its column numbers."""
+
+from typing import Any
+
+import numpy as np
+
+from tallybayes.features.matrices import Sparse, malformed_sparse
+from tallybayes.kernels import kernel
+
+U = np.uint64  # an unsigned index spares Numba its test for negative ones
+
+
+def sum_by_class(x: Any, labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    sums = np.zeros((classes, x.shape[1]))
+    if type(x) is not Sparse:
+        _add_rows(x.size, x, labels, weights, sums)
+    # A class at a time, so that the sums being added to stay in the processor's cache.
+    elif not _add_cells(
+        len(x.data), x.indptr, x.indices, x.data, _grouped(labels, classes), labels, weights, sums
+    ):
+        raise malformed_sparse()
+    return sums
+
+
+def times(x: Any, table: np.ndarray) -> np.ndarray:
+    """`x @ table`, for a C-ordered table."""
+    if type(x) is not Sparse:
+        with np.errstate(invalid="ignore", over="ignore"):
+            return x.astype(float, copy=False) @ table
+    product = np.zeros((len(x), table.shape[1]))
+    if not _multiply(len(x.data) * table.shape[1], x.indptr, x.indices, x.data, table, product):
+        raise malformed_sparse()
+    return product
+
+
+def has_repeats(x: Sparse) -> bool:
+    found = _find_repeat(len(x.data), x.indptr, x.indices, np.zeros(x.shape[1], np.int32))
+    if found < 0:
+        raise malformed_sparse()
+    return bool(found)
+
+
+def _grouped(labels: np.ndarray, classes: int) -> np.ndarray:
+    return (labels.astype(np.uint16) if classes < 1 << 16 else labels).argsort(kind="stable")  # a radix sort
+
+
+@kernel
+def _add_rows(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    for row in range(len(x)):
+        label, weight = U(labels[row]), weights[row]
+        for column in range(x.shape[1]):
+            sums[label, column] += weight * x[row, column]
+
+
+@kernel
+def _add_cells(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    data: np.ndarray,
+    order: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> bool:
+    for row in order:
+        label, weight = U(labels[row]), weights[row]
+        for cell in range(indptr[row], indptr[row + 1]):
+            column = indices[U(cell)]
+            if not 0 <= column < sums.shape[1]:
+                return False
+            sums[label, U(column)] += weight * data[U(cell)]
+    return True
+
+
+@kernel
+def _multiply(
+    indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, table: np.ndarray, product: np.ndarray
+) -> bool:
+    for cell in range(indptr[-1]):
+        if not 0 <= indices[U(cell)] < len(table):
+            return False
+    for row in range(len(product)):
+        cell, end = indptr[row], indptr[row + 1]
+        while cell + 4 <= end:  # four at a time, so that their cache misses overlap
+            a, b, c, d = (
+                U(indices[U(cell)]),
+                U(indices[U(cell + 1)]),
+                U(indices[U(cell + 2)]),
+                U(indices[U(cell + 3)]),
+            )
+            p, q, r, s = data[U(cell)], data[U(cell + 1)], data[U(cell + 2)], data[U(cell + 3)]
+            for at in range(table.shape[1]):
+                product[row, at] += (p * table[a, at] + q * table[b, at]) + (
+                    r * table[c, at] + s * table[d, at]
+                )
+            cell += 4
+        for last in range(cell, end):
+            column, amount = U(indices[U(last)]), data[U(last)]
+            for at in range(table.shape[1]):
+                product[row, at] += amount * table[column, at]
+    return True
+
+
+@kernel
+def _find_repeat(indptr: np.ndarray, indices: np.ndarray, latest: np.ndarray) -> int:
+    """1 if a row lists a column twice, -1 if a column is out of range."""
+    found = 0
+    for row in range(len(indptr) - 1):
+        for cell in range(indptr[row], indptr[row + 1]):
+            column = indices[U(cell)]
+            if not 0 <= column < len(latest):
+                return -1
+            found |= latest[U(column)] == row + 1
+            latest[U(column)] = row + 1
+    return found
