@@ -1,7 +1,9 @@
 """The two labelled mail corpora, as the benchmarks use them, and generated mail for timing."""
 
+import functools
 import os
 import re
+import sys
 import tarfile
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
@@ -17,10 +19,12 @@ _REPLACED_SHARE = 0.05
 _ZIPF_EXPONENT = 1.1
 
 
-def available() -> bool:
-    return all((DATA / "mail" / f"{name}.tar.xz").exists() for name in CORPORA)
+def require() -> None:
+    if not all((DATA / "mail" / f"{name}.tar.xz").exists() for name in CORPORA):
+        sys.exit(f"the mail corpora are not in {DATA}: set TALLYBAYES_DATA")
 
 
+@functools.cache
 def load(name: str) -> Labelled:
     """The corpus in the order of its index."""
     with tarfile.open(DATA / "mail" / f"{name}.tar.xz") as archive:

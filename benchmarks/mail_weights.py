@@ -4,7 +4,6 @@ Only the first half of each corpus is read, so the messages that the benchmark s
 Within that half, filters of many sizes learn some messages and give evidence on others.
 """
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -76,11 +75,10 @@ def fit(labels: np.ndarray, evidence: np.ndarray, row_weights: np.ndarray) -> np
 
 
 def main() -> None:
-    if not mail_corpora.available():
-        sys.exit(f"the mail corpora are not in {mail_corpora.DATA}: set TALLYBAYES_DATA")
+    mail_corpora.require()
     rows = zip((*scoring.VIEWS, "bias"), *fit(*gather()), strict=True)
     Path(weights.__file__).write_text(
-        '"""The blend. Written by `python -m benchmarks.mail_weights`, from the corpora\'s learning halves."""\n\n'
+        '"""The blend. Written by `python -m benchmarks.mail_weights`, from the first halves."""\n\n'
         "# Each view's weight when FEW messages have been learnt, and when MANY have.\nWEIGHTS = {\n"
         + "".join(f'    "{name}": ({round(few, 3)}, {round(many, 3)}),\n' for name, few, many in rows)
         + "}\n"

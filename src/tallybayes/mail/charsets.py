@@ -8,6 +8,8 @@ import webencodings
 
 # Mailers use these supersets under the narrower name.
 _SUPERSETS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
+# Mailers' defaults, and charsets that are not 8-bit text, say nothing of the bytes beside them.
+_UNTELLING = {"", "utf-8", "cp1252", "utf-16-le", "utf-16-be", "iso2022_jp_ext"}
 _DETECTABLE = ["gb18030", "big5", "cp932", "euc_jp", "iso2022_jp", "cp949", "koi8_r", "cp1251", "cp1252"]
 _DETECTOR_SAMPLE_BYTES = 128
 _JIS_ESCAPE = b"\x1b$"
@@ -17,22 +19,30 @@ _BASE64_DIGITS = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz012345678
 _NOT_BASE64 = bytes(set(range(256)) - set(_BASE64_DIGITS + b"="))
 _WORD = rb"=\?([^?\s*]{1,40})(?:\*[\w-]{1,20})?\?([bqBQ])\?([^?\n]*+)\?="
 _ENCODED_WORD = re.compile(_WORD)
-_ENCODED_RUN = re.compile(rb"%s(?:\s*+%s)*+" % ((_WORD.replace(b"([", b"(?:["),) * 2))
+_ENCODED_RUN = re.compile(rb"%s(?:\s*+%s)*" % ((_WORD.replace(b"([", b"(?:["),) * 2))
 
 
-def to_utf8(data: bytes, label: bytes = b"") -> bytes:
-    """Recode `data` from the charset that `label` names, or else from the one it seems to be in."""
+def to_utf8(data: bytes, label: bytes = b"", nearby: bytes = b"") -> bytes:
+    """Recode `data` from the charset that its `label` names.
+
+    Text with no usable label is taken to be like the rest of its message, which is labelled `nearby`.
+    """
     codec = _codec(label)
     if data.isascii() and _JIS_ESCAPE not in data and not codec.startswith("utf-16"):
         return data
-    return data.decode(codec or _detect(data), "replace").encode("utf-8", "replace")
+    return data.decode(codec or _unlabelled_codec(data, nearby), "replace").encode("utf-8", "replace")
 
 
-def decode_header(value: bytes, label: bytes = b"") -> bytes:
-    """Undo encoded-words (RFC 2047). Raw 8-bit text is UTF-8 (RFC 6532) or in the body's charset, `label`."""
-    if not _is_utf8(value):
-        value = to_utf8(value, label)
+def decode_header(value: bytes, nearby: bytes = b"") -> bytes:
+    """Recode raw 8-bit text, and undo encoded-words (RFC 2047)."""
+    value = to_utf8(value, b"", nearby)
     return _ENCODED_RUN.sub(_decode_run, value) if b"=?" in value else value
+
+
+def header_label(value: bytes) -> bytes:
+    """The charset of a field's first encoded-word, if it has one."""
+    word = _ENCODED_WORD.search(value)
+    return word[1] if word else b""
 
 
 def decode_base64(data: bytes) -> bytes:
@@ -63,8 +73,8 @@ def _codec(label: bytes) -> str:
 
 
 def _is_utf8(data: bytes) -> bool:
-    if data.isascii():
-        return _JIS_ESCAPE not in data
+    if _JIS_ESCAPE in data:
+        return False
     try:
         data.decode()
     except UnicodeDecodeError as error:
@@ -72,9 +82,13 @@ def _is_utf8(data: bytes) -> bool:
     return True
 
 
-def _detect(data: bytes) -> str:
+def _unlabelled_codec(data: bytes, nearby: bytes) -> str:
     if _is_utf8(data):
         return "utf-8"
+    return _detect(data) if _codec(nearby) in _UNTELLING else _codec(nearby)
+
+
+def _detect(data: bytes) -> str:
     # A stray £ or é gives a detector nothing to go on.
     if not (run := _FOREIGN_RUN.search(data)):
         return "cp1252"

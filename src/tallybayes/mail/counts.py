@@ -46,9 +46,14 @@ class Counts(NamedTuple):
         return Lookup(runs, classes, values, np.full(2, float(smaller)), _EQUAL_TOTALS, 1, _NO_DICTIONARY)
 
 
-def tallied(slots: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct slots in ascending order, and how often each occurs."""
-    return np.unique(np.frombuffer(slots, "<u4"), return_counts=True)
+def tallied(messages: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
+    """The messages' distinct slots in ascending order, and how often each occurs."""
+    slots = np.frombuffer(bytearray().join(messages), "<u4")
+    slots.sort()  # in place: `np.unique` would copy what is a learner's largest array
+    firsts = np.ones(len(slots) + 1, bool)
+    np.not_equal(slots[1:], slots[:-1], out=firsts[1:-1])
+    bounds = firsts.nonzero()[0]
+    return slots[bounds[:-1]], np.diff(bounds)
 
 
 def changed(entries: np.ndarray, label: int, slots: np.ndarray, amounts: np.ndarray) -> np.ndarray:

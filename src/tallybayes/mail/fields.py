@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from tallybayes.mail import mime
-from tallybayes.mail.charsets import decode_header, to_utf8
+from tallybayes.mail.charsets import decode_header, header_label, to_utf8
 from tallybayes.mail.markup import html_to_text
 
 MAX_ENCODED_BYTES = 256 << 10  # of text parts as they are sent, HTML included, in one message
@@ -22,8 +22,9 @@ _MAILER = b"""x-mailer user-agent x-mimeole x-priority x-msmail-priority importa
     mime-version content-type content-transfer-encoding content-disposition precedence""".split()
 _SHAPED = b"message-id date from to".split()
 _IDENTIFYING = b"message-id date from to subject".split()
+_IDENTIFYING_BYTES = 8 << 20  # far below the cap on size, where added headers would move the cut
 
-_RELAY = re.compile(rb"\n[Rr](?i:eceived):([^;\n]*+(?:\n[ \t][^;\n]*+)*+)")  # without its date
+_RELAY = re.compile(rb"\n[Rr](?i:eceived):([^;\n]*+(?:\n[ \t][^;\n]*+)*)")  # without its date
 _LINK_HOST = re.compile(rb"://(?:[^\s/@<>\"']{1,100}+@)?([\w.%\x80-\xff-]{1,100}+)")
 _QUOTED_FROM = re.compile(rb"\n>++From ")
 
@@ -34,17 +35,22 @@ _SHAPE_OF = {
     bytes(range(ord("A"), ord("Z") + 1)): b"u",
     b"0123456789": b"9",
     bytes(range(128, 256)): b"h",
-    b"!": b"x", b"$": b"d", b"%": b"p", b"*": b"s", b".": b"o", b",": b"c", b":": b"n", b"-_": b"m",
-
-        b"=+": b"e",
-        b"@": b"t",
-        b"?": b"q",
-        b"\"'": b"y",
-        b"<>": b"l",
-        b"()": b"b",
-        b"[]": b"r",
-        b"#&/": b"z"
-    ,
+    b"!": b"x",
+    b"$": b"d",
+    b"%": b"p",
+    b"*": b"s",
+    b".": b"o",
+    b",": b"c",
+    b":": b"n",
+    b"-_": b"m",
+    b"=+": b"e",
+    b"@": b"t",
+    b"?": b"q",
+    b"\"'": b"y",
+    b"<>": b"l",
+    b"()": b"b",
+    b"[]": b"r",
+    b"#&/": b"z",
 }
 _SHAPES = bytes.maketrans(b"".join(_SHAPE_OF), b"".join(to * len(group) for group, to in _SHAPE_OF.items()))
 
@@ -60,18 +66,23 @@ class Extract(NamedTuple):
 
 
 def extract(message: bytes, source: str = "", identify: bool = False) -> Extract:
+    """`identify` is for learning. Only then is a wrapper removed, or spam could hide outside a forged one."""
     entity = mime.parse(message)
-    return Extract(source, _identity(entity) if identify else b"", _texts(entity))
+    if not identify:
+        return Extract(source, b"", _texts(entity))
+    entity = mime.unwrapped(entity)
+    return Extract(source, _identity(entity), _texts(entity))
 
 
 def _texts(message: mime.Entity) -> list[bytes]:
     bodies, links, parts = [], [], []
-    charset = b""
+    subject = message.named.get(b"subject", b"")[:MAX_FIELD_BYTES]
+    charset = header_label(subject)
     budget = MAX_ENCODED_BYTES
     for part in mime.leaves(message):
         parts += [part.media_type, part.charset, part.filename]
         if part.media_type.startswith(b"text/") and budget > 0:
-            text = to_utf8(part.content(budget), part.charset)
+            text = to_utf8(part.content(budget), part.charset, charset)
             budget -= len(part.body)
             charset = charset or part.charset
             links += _LINK_HOST.findall(text)
@@ -80,7 +91,7 @@ def _texts(message: mime.Entity) -> list[bytes]:
     if len(body) > BODY_START_BYTES + BODY_END_BYTES:
         body = b" ".join(body.split())
         body = body[:BODY_START_BYTES] + b" " + body[BODY_START_BYTES:][-BODY_END_BYTES:]
-    subject = decode_header(message.named.get(b"subject", b"")[:MAX_FIELD_BYTES], charset)
+    subject = decode_header(subject, charset)
     return [
         subject,
         decode_header(_values(message, _FROM), charset),
@@ -107,5 +118,5 @@ def _identity(message: mime.Entity) -> bytes:
     import hashlib  # here, because `filter` has no use for it
 
     headers = b"\n".join([b" ".join(message.named.get(name, b"").split()) for name in _IDENTIFYING])
-    body = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + message.body).strip()
+    body = _QUOTED_FROM.sub(b"\nFrom ", b"\n" + message.body).strip()[:_IDENTIFYING_BYTES]
     return hashlib.sha256(headers + b"\n\n" + body).digest()[:16]

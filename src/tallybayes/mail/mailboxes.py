@@ -28,11 +28,12 @@ _SEPARATOR = re.compile(
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CONTENT_LENGTH = re.compile(rb"\nContent-Length: *(\d{1,12})\r?\n", re.I)
 _AFTER_BODY = re.compile(rb"(?:\r?\n){0,2}(?:(?<=\n)(?=From )|\Z)")
-_ESCAPED_FROM = re.compile(rb"\n>(>*+From )")
+_FROM_ESCAPE = re.compile(rb"\n>(?=>*+From )")
 # Thunderbird's "expunged" bit, and the placeholder that IMAP servers keep first in an mbox.
 _NOT_A_MESSAGE = re.compile(rb"\nX-(?:Mozilla-Status: *[0-9a-fA-F]{3}[89a-fA-F]\b|IMAP: \d)")
-_GMAIL_LABELS = re.compile(rb"\nX-Gmail-Labels:(.*+(?:\n[ \t].*+)*+)")
+_GMAIL_LABELS = re.compile(rb"\nX-Gmail-Labels:(.*?)(?:\n(?![ \t])|\Z)", re.S)
 _FIELD_START = re.compile(rb"^(?:\xef\xbb\xbf)?[A-Za-z][\w-]*+[ \t]*+:", re.M)
+_DELIVERED = ("cur", "new")
 _TRASHED = re.compile(r"[:;!]2,[A-Z]*T")
 _BINARY = re.compile(rb"[\x00-\x08]")
 
@@ -95,10 +96,10 @@ def read_stretch(stretch: Stretch, gmail_label: str | None = None) -> list[Messa
         messages = [
             Message(
                 f"{stretch.path}:{number}" if numbered else stretch.path,
-                _ESCAPED_FROM.sub(rb"\n\1", data[start:end]) if escaped else data[start:end],
+                _FROM_ESCAPE.sub(b"\n", data[start:end]) if escaped else data[start:end],
             )
-            for number, (start, end, escaped) in enumerate(spans, (stretch.messages_before or 0) + 1)
-            if not _NOT_A_MESSAGE.search(data, start, _header_end(data, start, end))
+            for number, (start, body, end, escaped) in enumerate(spans, (stretch.messages_before or 0) + 1)
+            if not _NOT_A_MESSAGE.search(data, start, body)
         ]
     else:
         messages = [Message(stretch.path, data)] if _is_mail(stretch, data) else []
@@ -108,11 +109,13 @@ def read_stretch(stretch: Stretch, gmail_label: str | None = None) -> list[Messa
 def _walk(folder: str) -> Iterator[Stretch]:
     entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     # A Maildir's own subfolders are left out, or learning an inbox as ham would take in its .Junk.
-    maildir = [entry.path for entry in entries if entry.name in ("cur", "new") and entry.is_dir()]
-    for subfolder in maildir:
-        yield from _walk(subfolder)
-    delivered = os.path.basename(folder.rstrip(os.sep)) in ("cur", "new")
-    for entry in [] if maildir else entries:
+    subfolders = {entry.name for entry in entries if entry.is_dir()}
+    if "cur" in subfolders or {"new", "tmp"} <= subfolders:
+        for name in sorted(subfolders.intersection(_DELIVERED)):
+            yield from _walk(os.path.join(folder, name))
+        return
+    delivered = os.path.basename(folder.rstrip(os.sep)) in _DELIVERED
+    for entry in entries:
         if entry.name.startswith(".") or (delivered and _TRASHED.search(entry.name)):
             continue
         if entry.is_dir(follow_symlinks=False):
@@ -126,7 +129,7 @@ def _walk(folder: str) -> Iterator[Stretch]:
 
 
 def _cut_file(path: str, size: int, kind: str) -> list[Stretch]:
-    whole = Stretch(path, size, "message" if kind == "found" and path.endswith(".eml") else kind)
+    whole = Stretch(path, size, "message" if path.endswith(".eml") else kind)
     if size <= STRETCH_BYTES or whole.kind == "message":
         return [whole]
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
@@ -142,7 +145,7 @@ def _cut(whole: Stretch, data: bytes | mmap.mmap) -> list[Stretch]:
     stretches = []
     first = before = 0
     if _MBOX_START.match(data):
-        for number, (start, _, _) in enumerate(_mbox_spans(data)):
+        for number, (start, *_) in enumerate(_mbox_spans(data)):
             if start - first >= STRETCH_BYTES:
                 stretches.append(whole._replace(start=first, size=start - first, messages_before=before))
                 first, before = start, number
@@ -162,8 +165,8 @@ def _read(stretch: Stretch) -> bytes:
         return b""  # a mail client has moved it
 
 
-def _mbox_spans(data: bytes | mmap.mmap) -> Iterator[tuple[int, int, bool]]:
-    """Where each message starts and ends, and whether "From " lines in its body were escaped."""
+def _mbox_spans(data: bytes | mmap.mmap) -> Iterator[tuple[int, int, int, bool]]:
+    """Where each message starts, has its body and ends, and whether its "From " lines were escaped."""
     opening = _MBOX_START.match(data)
     start = opening.end() if opening else 0
     while start < len(data):
@@ -177,7 +180,7 @@ def _mbox_spans(data: bytes | mmap.mmap) -> Iterator[tuple[int, int, bool]]:
             landing = _AFTER_BODY.match(data, body + int(length[1]))
         if landing and landing.end() >= end:
             end = landing.end()
-        yield start, end, landing is None
+        yield start, body, end, landing is None
         start = end
 
 

@@ -15,10 +15,12 @@ MAX_DEPTH = 16
 _ENVELOPE = re.compile(
     rb"(?:\xef\xbb\xbf)?(?:>?From (?![ \t]*:)[^\n]*\n)?"
 )  # byte-order mark, mbox separator
-_FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*+)")
+_FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*)")
 _LOOSE_LINE = re.compile(rb"\n(?![!-9;-~]++[ \t]*+:|[ \t])[^\n]++")
 _MEDIA_TYPE = re.compile(rb"\s*+([\w.+-]++/[\w.+-]++)")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d{0,3}\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+_EXTENDABLE = (b"filename", b"name", b"boundary", b"charset")
+_WRAPPED = b"message/rfc822; x-spam-type=original"
 _PERCENT_ESCAPE = re.compile(rb"%([0-9a-fA-F]{2})")
 
 
@@ -54,6 +56,16 @@ def parse(message: bytes) -> Entity:
         message = message.replace(b"\r\n", b"\n") if b"\n" in message else message.replace(b"\r", b"\n")
     envelope = _ENVELOPE.match(message)
     return _split_entity(b"\n" + message[envelope.end() if envelope else 0 :])
+
+
+def unwrapped(message: Entity) -> Entity:
+    """The original, if the message is the report that SpamAssassin wraps spam in."""
+    if message.body.find(_WRAPPED, 0, MAX_HEADER_BYTES) >= 0:
+        _, boundary = _describe(message, b"")
+        for part in map(_split_entity, _split_multipart(message.body, boundary, 2) if boundary else []):
+            if _WRAPPED in part.named.get(b"content-type", b""):
+                return parse(part.body)
+    return message
 
 
 def _split_entity(data: bytes) -> Entity:
@@ -115,10 +127,10 @@ def _parameters(value: bytes) -> dict[bytes, bytes]:
     plain: dict[bytes, bytes] = {}
     extended: dict[bytes, bytes] = {}
     for name, star, quoted, bare in _PARAMETER.findall(value, 0, 4096):
-        if star:
-            extended[name.lower()] = extended.get(name.lower(), b"") + (quoted or bare)
-        else:
+        if not star:
             plain.setdefault(name.lower(), quoted or bare)
+        elif name.lower() in _EXTENDABLE:
+            extended[name.lower()] = extended.get(name.lower(), b"") + (quoted or bare)
     for name, text in extended.items():
         if text.count(b"'") >= 2:
             label, _language, escaped = text.split(b"'", 2)

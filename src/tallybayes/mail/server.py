@@ -37,8 +37,11 @@ def serve(
     # Workers stop when this pipe closes, so they never outlive the supervisor, even after kill -9.
     stop_reader, stop_writer = os.pipe()
     awaited = {*_STOP_SIGNALS, signal.SIGCHLD}
-    signal.signal(signal.SIGCHLD, lambda *_: None)  # an ignored signal may never be delivered
     mask = signal.pthread_sigmask(signal.SIG_BLOCK, awaited)
+    for (
+        number
+    ) in awaited:  # an ignored signal may never arrive, and a second SIGTERM must not cut tidying short
+        signal.signal(number, lambda *_: None)
     running: set[int] = set()
 
     def start_workers() -> None:
@@ -59,7 +62,9 @@ def serve(
         start_workers()
         ready()
         while signal.sigwait(awaited) == signal.SIGCHLD:
-            running -= {pid for pid in running if os.waitpid(pid, os.WNOHANG)[0]}
+            for pid in [pid for pid in running if os.waitpid(pid, os.WNOHANG)[0]]:
+                running.remove(pid)
+                _log(f"worker {pid} died, and is replaced")
             time.sleep(0.1)  # lest a worker that can't start be restarted in a tight loop
             start_workers()
     finally:
@@ -68,6 +73,11 @@ def serve(
         for pid in running:
             os.waitpid(pid, 0)
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+
+
+def _log(text: str) -> None:
+    with suppress(OSError):  # a lost log must not stop the mail
+        print(f"tallybayes: {text}", file=sys.stderr, flush=True)
 
 
 class _Client:
@@ -162,7 +172,7 @@ class _Worker:
         try:
             return spamd.answer(request, self._filter, self._policy.allow_tell)
         except (TallyBayesError, OSError, MemoryError) as error:
-            print(f"tallybayes: {request.verb} failed: {error}", file=sys.stderr, flush=True)
+            _log(f"{request.verb} failed: {error}")
             raise spamd.Refusal(spamd.UNAVAILABLE, "The filter failed: see the server's log") from None
 
     def _buffered_bytes(self) -> int:

@@ -123,7 +123,7 @@ class SpamFilter:
                 trial.forget(held_out[HAM] + held_out[SPAM])
                 if not all(classes) or not trial.is_ready():
                     raise DataError(
-                        f"{len(classes[HAM])} distinct ham and {len(classes[SPAM])} spam are too few to evaluate:"
+                        f"{len(classes[HAM])} ham and {len(classes[SPAM])} spam are too few to evaluate:"
                         f" give at least {math.ceil(MIN_MESSAGES * _FOLDS / (_FOLDS - 1))} of each"
                     )
                 for judged, messages in zip(evaluation, held_out, strict=True):

@@ -6,10 +6,10 @@ from tallybayes import __version__
 from tallybayes.mail.verdicts import REQUIRED_SCORE, Verdict
 
 # Our fields go first, but after an mbox separator, and after stray indented lines, which would continue them.
-_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:From (?![ \t]*:)[^\n]*\n)?(?:[ \t][^\n]*\n)*+")
+_PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:>?From (?![ \t]*:)|[ \t]).*?\n(?![ \t]))?", re.S)
 # A lone CR after an LF line is not blank to procmail, so a forged field could hide behind it.
 _BLANK_LINE = re.compile(rb"\A\r?\n|\n\n|\r\n\r\n")
-_VERDICT_FIELD = re.compile(rb"^X-Spam-(?!Prev-)[!-9;-~]*+[ \t]*+:.*+(?:\n[ \t].*+)*+\n?", re.I | re.M)
+_VERDICT_FIELD = re.compile(rb"^X-Spam-(?!Prev-)[!-9;-~]*+[ \t]*+:.*?(?:\n(?![ \t])|\Z)", re.I | re.M | re.S)
 
 
 def stamp(message: bytes, verdict: Verdict) -> bytes:

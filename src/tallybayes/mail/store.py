@@ -33,6 +33,9 @@ _SCHEMA = (
     " checksum INTEGER NOT NULL, data BLOB NOT NULL)",
 )
 _STATE = struct.Struct("<QQ8s")  # ham, spam, and a random mark that each change renews
+_SLOT_BYTES = 4
+
+_Row = tuple[int, int, bytes]  # an id or a label, which seeds the checksum; the checksum; the data
 
 
 class Changes(NamedTuple):
@@ -55,7 +58,7 @@ class Store:
     def __init__(self, path: str) -> None:
         # Absolute, so that it survives a change of folder, and SQLite can't take it for a URI.
         self.path = path if path == IN_MEMORY else os.path.abspath(os.path.expanduser(path))
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._opened: object = None
         self._recognised = False
@@ -65,9 +68,10 @@ class Store:
 
     def close(self) -> None:
         """Release the file. It is opened again when it is next needed."""
-        if self._connection is not None:
-            self._connection.close()
-        self._connection, self._recognised = None, False
+        with self._lock:
+            if self._connection is not None:
+                self._connection.close()
+            self._connection, self._recognised = None, False
 
     def counts(self, slots: Sequence[np.ndarray] | None = None) -> Counts:
         """The present counts of at least these slots, or of all."""
@@ -84,7 +88,7 @@ class Store:
             return self._whole
 
     def change(self, messages: Mapping[bytes, bytes], label: int | None) -> Changes:
-        """In one transaction, give these messages (identity to slots) a label, or forget them if it is None."""
+        """In one transaction, label these messages (identity to slots), or with None forget them."""
         if label is None and self.path != IN_MEMORY and not os.path.exists(self.path):
             return Changes(unchanged=len(messages))
         with self._transaction(write=True) as database:
@@ -103,7 +107,7 @@ class Store:
                     continue
                 if row:
                     removed.append((identity,))
-                    moves.setdefault((row[0], -1), []).append(self._verified(*row, 4, 2))
+                    moves.setdefault((row[0], -1), []).append(self._slots(row))
                 if label is not None:
                     added.append((identity, label, zlib.crc32(slots, label), slots))
                     moves.setdefault((label, 1), []).append(slots)
@@ -118,7 +122,9 @@ class Store:
     def copy_to(self, other: "Store") -> None:
         with self._transaction() as database:
             if database is not None and self._state(database).mark:
-                database.backup(other._connect(create=True))
+                target = other._connect(create=True)
+                assert target is not None
+                database.backup(target)
 
     def verify(self) -> Counts:
         """All the counts, after checking that the file is sound and that they are the messages' sum."""
@@ -131,7 +137,7 @@ class Store:
                 raise self._damaged("SQLite's integrity check fails")
             messages, slots = [0, 0], [0, 0]
             for row in database.execute("SELECT label, checksum, data FROM messages"):
-                size = len(self._verified(*row, 4, 2)) // 4
+                size = len(self._slots(row)) // _SLOT_BYTES
                 messages[row[0]] += 1
                 slots[row[0]] += size
             if tuple(messages) != state.messages or slots != counts.entries[:, 1:].sum(axis=0).tolist():
@@ -141,7 +147,7 @@ class Store:
     def _recount(
         self, database: sqlite3.Connection, state: _State, moves: dict[tuple[int, int], list[bytes]]
     ) -> None:
-        tallies = {move: tallied(b"".join(slots)) for move, slots in moves.items()}
+        tallies = {move: tallied(slots) for move, slots in moves.items()}
         numbers = _buckets_of([slots for slots, _ in tallies.values()])
         entries = self._fetch(database, state, numbers).entries
         messages = list(state.messages)
@@ -164,7 +170,7 @@ class Store:
         if database is None or not self._is_set_up(database):
             return _State()
         row = database.execute("SELECT id, checksum, data FROM state").fetchone()
-        if row is None or len(self._verified(*row, 1, 1)) != _STATE.size:
+        if row is None or len(self._verified(row, 1, 1)) != _STATE.size:
             raise self._damaged("the message counts are missing")
         ham, spam, mark = _STATE.unpack(row[2])
         return _State((ham, spam), mark)
@@ -172,7 +178,8 @@ class Store:
     def _is_set_up(self, database: sqlite3.Connection) -> bool:
         if not self._recognised:
             application, version, tables = database.execute(
-                "SELECT *, (SELECT count(*) FROM sqlite_master) FROM pragma_application_id, pragma_user_version"
+                "SELECT *, (SELECT count(*) FROM sqlite_master)"
+                " FROM pragma_application_id, pragma_user_version"
             ).fetchone()
             if not tables:
                 return False
@@ -191,10 +198,14 @@ class Store:
             return Counts.of(state.messages, {})
         which = "" if numbers is None else f"WHERE id IN ({','.join(map(str, numbers))})"
         rows = database.execute(f"SELECT id, checksum, data FROM buckets {which} ORDER BY id")
-        return Counts.of(state.messages, {row[0]: self._verified(*row, ENTRY_BYTES, BUCKETS) for row in rows})
+        return Counts.of(state.messages, {row[0]: self._verified(row, ENTRY_BYTES, BUCKETS) for row in rows})
 
-    def _verified(self, number: int, checksum: int, data: bytes, unit: int, numbers: int) -> bytes:
-        """`data`, if it is whole units that match the checksum, and `number` is below `numbers`."""
+    def _slots(self, message: _Row) -> bytes:
+        return self._verified(message, _SLOT_BYTES, len((HAM, SPAM)))
+
+    def _verified(self, row: _Row, unit: int, numbers: int) -> bytes:
+        """The row's data, if it is whole units that match the checksum, with a number below `numbers`."""
+        number, checksum, data = row
         well_typed = type(data) is bytes and type(number) is int and 0 <= number < numbers
         if not well_typed or len(data) % unit or zlib.crc32(data, number) != checksum:
             raise self._damaged("a checksum is wrong")

@@ -38,7 +38,7 @@ class Cutoffs:
     def __init__(self, spam: float = SPAM_CUTOFF, ham: float = HAM_CUTOFF) -> None:
         if not 0 <= ham <= spam < 1 or spam == 0:
             raise TallyBayesError(
-                f"cut-offs are probabilities with 0 <= ham <= spam and 0 < spam < 1, not ham {ham} and spam {spam}"
+                f"cut-offs need 0 <= ham <= spam and 0 < spam < 1, not ham {ham} and spam {spam}"
             )
         self.spam = spam
         self.ham = ham

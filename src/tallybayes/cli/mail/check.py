@@ -22,7 +22,7 @@ def configure(commands: Any) -> None:
 
 
 def check(args: argparse.Namespace) -> None:
-    """Print a line for each message: spam, ham or unsure, then p(spam), then its source, with tabs between."""
+    """Print a line for each message: spam, ham or unsure; p(spam); and its source, with tabs between."""
     from tallybayes.mail.bulk import extracting
 
     with (

@@ -37,9 +37,7 @@ class CommandParser(argparse.ArgumentParser):
         self.exit(self.usage_status, f"{self.format_usage()}{self.prog}: error: {message}\n")
 
 
-def add_command(
-    commands: Any, run: Command, name: str, summary: str, example: str
-) -> CommandParser:
+def add_command(commands: Any, run: Command, name: str, summary: str, example: str) -> CommandParser:
     parser = commands.add_parser(
         name,
         help=summary,
@@ -106,9 +104,7 @@ def open_filter(args: argparse.Namespace) -> "SpamFilter":
 
 def warn_unless_ready(spam_filter: "SpamFilter") -> None:
     if not spam_filter.is_ready():
-        warn(
-            f"all mail is unsure until {spam_filter.path} has learnt {MIN_MESSAGES} ham and {MIN_MESSAGES} spam"
-        )
+        warn(f"all mail is unsure until {spam_filter.path} holds {MIN_MESSAGES} ham and {MIN_MESSAGES} spam")
 
 
 def warn(text: str) -> None:
