@@ -78,16 +78,19 @@ class Classifier:
         self.removal(self.count_all(batches))()
 
     def merged(self, other: "Classifier") -> "Classifier":
+        merged = self.blank()
+        merged.include(self)
+        merged.include(other)
+        return merged
+
+    def include(self, other: "Classifier") -> None:
         ours, theirs = self.settings, other.settings
         if (ours.features, ours.models) != (theirs.features, theirs.models):
             raise TallyError(
                 f"cannot merge models that count differently: {_difference(ours, theirs)}. Train the parts"
                 " alike, from one model's blank() or with --like"
             )
-        merged = self.blank()
-        merged.add(self.counted())
-        merged.add(other.counted(), theirs.declared)
-        return merged
+        self.add(other.counted(), theirs.declared)
 
     def absorb(self, batches: Iterable[Examples], room: int | None = None) -> "Classifier":
         """Learn chunk by chunk, so that a fault leaves some learnt. `room` is in bytes."""

@@ -73,6 +73,17 @@ def fit(
     return classifier
 
 
+def fit_to_plan(plan: Settings | Options, outline: Any, data: Data, bounded: bool = False) -> Classifier:
+    """A whole fit. With settings for a plan it only counts."""
+    if isinstance(plan, Options):
+        classifier = fit(plan, outline, data, bounded=bounded)
+        freeze_targets(classifier)
+    elif not (classifier := data.tally(plan, None)).class_weights.any():
+        raise no_rows_error()
+    _ = classifier.parameters  # so that faulty priors are refused now, and predicting finds all ready
+    return classifier
+
+
 def no_rows_error() -> DataError:
     return DataError("there are no rows to learn from, or every sample weight is zero")
 

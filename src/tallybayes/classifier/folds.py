@@ -1,8 +1,9 @@
 """Cross-validation: rows are encoded once, and each fold is scored against the tally less itself."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,9 +70,7 @@ def cross_validate(
             )  # a fold may lack a class
 
         def fit(some: Examples) -> Classifier:
-            fitted = fitting.fit(options, outline, fitting.LocalData(lambda: [some]))
-            fitting.freeze_targets(fitted)
-            return fitted
+            return fitting.fit_to_plan(options, outline, fitting.LocalData(lambda: [some]))
 
         if fitting.chooses_settings(options):
             return refit_each_row(fit, examples) if splits is None else refit_splits(fit, examples, splits)
@@ -98,9 +97,9 @@ def refit_each_row(fit: Fit, examples: Examples) -> tuple[list[Label], np.ndarra
         return refit_splits(fit, examples, splits)
     scores = Scores(examples)
     for train, test in splits:
-        fitted, held = fit(examples.take(train)), examples.take(test)
-        fitted.learn([held])
-        scores.add(test, fitted.labels, left_out_probabilities(fitted, held, examples, test))
+        fitted = fit(examples.take(train))
+        fitted.learn([examples.take(test)])
+        scores.add(test, fitted.labels, _exact_leave_one_out(fitted, examples, test))
     return scores.result()
 
 
@@ -164,16 +163,14 @@ def score_splits(
 
 def score_each_row(settings: Settings, examples: Examples) -> tuple[list[Label], np.ndarray]:
     whole = Classifier(settings).absorb([examples])
-    return whole.labels, left_out_probabilities(whole, examples, examples, np.arange(len(examples.codes)))
+    return whole.labels, _exact_leave_one_out(whole, examples)
 
 
-def left_out_probabilities(
-    classifier: Classifier, examples: Examples, held: Examples, positions: np.ndarray
-) -> np.ndarray:
-    """Each of `examples` against the classifier less that row. They are at `positions` among all that it holds."""
+def leave_one_out(classifier: Classifier, examples: Examples, form: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's posterior from the classifier less that row, and the rows for which it is only approximate."""
     settings, (scorers, log_priors, biases, _) = classifier.settings, classifier.parameters
     labels = places_in(classifier.labels, examples.labels)[examples.codes]
-    probabilities = np.empty((len(labels), len(classifier.labels)))
+    posteriors = np.empty((len(labels), len(classifier.labels)))
 
     def score(chunk: slice) -> np.ndarray:
         inputs, left_out = (
@@ -181,34 +178,40 @@ def left_out_probabilities(
             LeftOut(labels[chunk], examples.weights[chunk]),
         )
         by_part = classifier.by_part(lambda part: scorers[part].left_out(inputs[part], left_out, False))
-        evidence, own_class = by_part[0][0][:, 0], classifier.class_weights[left_out.labels]
-        inexact = own_class - left_out.weights <= 1e-9 * own_class
-        for part, (more, flags) in enumerate(by_part):
-            inexact |= flags
-            if part:
-                evidence += more[:, 0]
-        evidence, priors = np.ascontiguousarray(evidence), log_priors
+        evidence, own_class = (
+            np.ascontiguousarray(by_part[0][0][:, 0]),
+            classifier.class_weights[left_out.labels],
+        )
+        for more, _ in by_part[1:]:
+            evidence += more[:, 0]
+        emptied, priors = own_class - left_out.weights <= 1e-9 * own_class, log_priors
         if (
             settings.learns_priors
         ):  # a row's absence changes only its own class's prior, the rest being a constant
-            shares = own_class + settings.options.prior_alpha
+            share = left_out.weights * ~emptied / (own_class + settings.options.prior_alpha)
             priors = log_priors.repeat(len(evidence), axis=0)
-            priors[np.arange(len(evidence)), left_out.labels] += np.log1p(
-                -left_out.weights * ~inexact / shares
-            )
-        probabilities[chunk] = bayes.posterior(evidence, priors, biases, bayes.PROBABILITY)
-        return inexact
+            priors[np.arange(len(evidence)), left_out.labels] += np.log1p(-share)
+        posteriors[chunk] = bayes.posterior(evidence, priors, biases, form)
+        return reduce(np.logical_or, [flags for _, flags in by_part], emptied)
 
-    inexact = np.concatenate(list(map_in_order(score, classifier.slices(examples.rows))))
-    everyone = classifier.labels
+    return posteriors, np.concatenate(list(map_in_order(score, classifier.slices(examples.rows))))
+
+
+def _exact_leave_one_out(
+    classifier: Classifier, held: Examples, positions: np.ndarray | None = None
+) -> np.ndarray:
+    """For the rows at `positions`, or all, of those that the classifier holds."""
+    examples, everyone = held if positions is None else held.take(positions), classifier.labels
+    probabilities, inexact = leave_one_out(classifier, examples, bayes.PROBABILITY)
+
+    def all_but(row: int) -> Iterator[Counted]:
+        others = np.delete(np.arange(len(held.codes)), row if positions is None else positions[row])
+        yield classifier.count_all([held.take(others)])
+
     for row in inexact.nonzero()[0].tolist():
         alone = examples.cut(slice(row, row + 1))
         inputs = classifier.encode(alone.rows)
-        others = (
-            classifier.count_all([held.take(np.delete(np.arange(len(held.codes)), positions[at]))])
-            for at in [row]
-        )
-        with _trained(classifier, iter([classifier.count(inputs, *alone[1:])]), others) as rest:
+        with _trained(classifier, iter([classifier.count(inputs, *alone[1:])]), all_but(row)) as rest:
             probabilities[row] = 0.0
             probabilities[row, places_in(everyone, rest.labels)] = rest.answer_encoded(
                 inputs, bayes.PROBABILITY
@@ -216,19 +219,25 @@ def left_out_probabilities(
     return probabilities
 
 
+def without(classifier: Classifier, examples: Examples) -> AbstractContextManager[Classifier]:
+    """For the while, the classifier less these rows, or with them still if precision would be lost."""
+    as_it_is = (classifier.counted() for _ in range(1))
+    return _trained(classifier, iter([classifier.count_all([examples])]), as_it_is)
+
+
 @contextmanager
 def _trained(
-    whole: Classifier, without: Iterator[Counted] | None, of: Iterator[Counted]
+    whole: Classifier, less: Iterator[Counted] | None, of: Iterator[Counted]
 ) -> Iterator[Classifier]:
-    """A classifier `of` some counts: for the while, `whole` `without` the others, if that keeps its precision."""
+    """A classifier `of` some counts: for the while, `whole` `less` the others, if that keeps its precision."""
     removed, classifier = [], whole
     try:
-        for counted in without or ():
+        for counted in less or ():
             whole.removal(counted)()
             removed.append(counted)
     except TallyError:
-        without = None
-    if without is None:
+        less = None
+    if less is None:
         classifier = whole.blank()
         for counted in of:
             classifier.add(counted)

@@ -6,6 +6,7 @@ from typing import Any
 from tallybayes.classifier.options import EVENT_MODELS, Options, choice
 from tallybayes.errors import TallyBayesError
 from tallybayes.features import tokenizer
+from tallybayes.features.matrices import CATEGORIES, COUNTS, NUMBERS, MatrixFeatures
 from tallybayes.features.terms import COUNT, PRESENCE, UNIT, TermSpace
 from tallybayes.features.text import STRINGS
 from tallybayes.models.categories import CategoryModel
@@ -72,6 +73,15 @@ def hashed(model: TermModel, word_slots: int, ngram_slots: int) -> TermModel:
         "ngram_slots": ngram_slots * (space.longest > 1),
     }
     return replace(model, space=space._replace(**slots))
+
+
+def matrix_outline(
+    options: Options, width: int, names: tuple[str, ...] | None, sparse: bool = False
+) -> MatrixFeatures:
+    holds = (
+        NUMBERS if options.kind in COVARIANCES else CATEGORIES if options.kind == "categorical" else COUNTS
+    )
+    return MatrixFeatures(holds, width, names, sparse)
 
 
 def matrix_model(options: Options, width: int) -> Model:

@@ -21,6 +21,7 @@ _TEXT_SCORES, _TABLE_SCORES, _FEWEST_ROWS = 8 << 20, 3 << 20, 1000
 _MOST_SCORES = 32 << 20
 _TEXT_STIFFNESS, _TABLE_STIFFNESS = 3.0, 4.0
 _FEWEST_ROWS_TO_TUNE = 10
+_MOST_CLASSES = 3000  # fitting their biases takes cubic time
 _HEAVIEST_ROW = 10.0  # times the median: a text that came a thousand times is still one example
 
 
@@ -28,6 +29,8 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
     """Unless `learnt`, the rows are ones that the classifier doesn't hold."""
     settings, classes = classifier.settings, len(classifier.labels)
     is_text, scores_a_row = settings.options.input == TEXT, len(settings.defaults) * classes
+    if classes > _MOST_CLASSES:
+        return
     wanted = max((_TEXT_SCORES if is_text else _TABLE_SCORES) // scores_a_row, _FEWEST_ROWS)
     sample = sample.first(min(wanted, _MOST_SCORES // scores_a_row))
     examples = sample.examples

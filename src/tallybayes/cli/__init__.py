@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 
@@ -54,6 +55,7 @@ def main(argv: "list[str] | None" = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = build_parser(argv[:1]).parse_args(argv)
+        _prepare()
         status = arguments.run(arguments)
         sys.stdout.flush()
         return int(status or 0)
@@ -70,6 +72,18 @@ def main(argv: "list[str] | None" = None) -> int:
         return _fail(
             f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         )
+
+
+def _prepare() -> None:
+    from tallybayes import kernels
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a console may lack some of a text's characters
+    kernels.announce_compiling(
+        lambda: print(
+            "tallybayes: compiling its loops for this machine, once; later runs start sooner", file=sys.stderr
+        )
+    )
 
 
 def _fail(message: str, status: int = 1) -> int:

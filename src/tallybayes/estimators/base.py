@@ -32,19 +32,17 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn these rows and no others, choosing any settings that are left to the data."""
-        classifier = self._first_fit(X, y, sample_weight, [])
-        if self._fixed_settings() is None:
-            fitting.freeze_targets(classifier)
-        if not classifier.class_weights.any():
+        plan = self.plan()
+        outline, examples = self._examples(plan, X, y, sample_weight)
+        if not len(examples.codes):
             raise fitting.no_rows_error()
-        _ = classifier.parameters  # so that faulty priors are refused now, and predicting finds all ready
-        return self._adopt(classifier)
+        return self.adopt(fitting.fit_to_plan(plan, outline, fitting.LocalData(lambda: [examples])))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, which may bring new words, categories and classes. `classes` are declared: they persist."""
         declared = [] if classes is None else encode_labels(list(classes))[0]
         if self._fitted is None:
-            return self._adopt(self._first_fit(X, y, sample_weight, declared))
+            return self.adopt(self._first_partial_fit(X, y, sample_weight, declared))
         classifier = self._updatable()
         classifier.learn([labelled(self._rows(X), y, sample_weight)], declared)
         return self
@@ -58,7 +56,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """A new model that holds the rows of both, with this one's scoring settings."""
         if not isinstance(other, Estimator):
             raise TallyError(f"cannot merge with a {type(other).__name__}, which is not a tallybayes model")
-        return clone(self)._adopt(self._held().merged(other._held()))
+        return clone(self).adopt(self._held().merged(other._held()))
 
     def blank(self) -> Self:
         """A model with the same settings and no rows. Fitting it tunes nothing."""
@@ -168,7 +166,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _scorer(self) -> Any:
         return self.classifier_.parameters.scorers[0]
 
-    def _adopt(self, classifier: Classifier) -> Self:
+    def plan(self) -> Settings | Options:
+        """What a fit starts from: fixed settings if the model is a blank, and otherwise its parameters."""
+        return self._fixed_settings() or self.options()
+
+    def adopt(self, classifier: Classifier) -> Self:
+        """Become the face of a classifier that was fitted elsewhere."""
         self._fitted = classifier
         return self
 
@@ -191,17 +194,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
             classifier.rescore(settings)
         return classifier
 
-    def _first_fit(self, X: Any, y: Any, sample_weight: Any, classes: list[Any]) -> Classifier:
-        options, fixed = self.options(), self._fixed_settings()
-        if fixed is not None:
-            classifier = Classifier(fixed).absorb([labelled(self._rows(X, fixed), y, sample_weight)])
-            classifier.learn([], classes)
+    def _examples(self, plan: Settings | Options, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Examples]:
+        outline, rows = self._outline(X, plan) if isinstance(plan, Options) else (None, self._rows(X, plan))
+        return outline, labelled(rows, y, sample_weight)
+
+    def _first_partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: list[Any]) -> Classifier:
+        """Unlike `fit`, it leaves a shrinkage target to follow the tally, so that chunking doesn't matter."""
+        plan = self.plan()
+        outline, examples = self._examples(plan, X, y, sample_weight)
+        if isinstance(plan, Settings):
+            classifier = Classifier(plan)
+            classifier.learn([examples], classes)
             return classifier
-        outline, rows = self._outline(X, options)
-        examples = labelled(rows, y, sample_weight)
         if not len(examples.codes):
             raise fitting.no_rows_error()
-        return fitting.fit(options, outline, fitting.LocalData(lambda: [examples]), classes)
+        return fitting.fit(plan, outline, fitting.LocalData(lambda: [examples]), classes)
 
 
 class Generative(Estimator):

@@ -8,7 +8,6 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from tallybayes.classifier.options import Options, choice
 from tallybayes.estimators.base import Generative
 from tallybayes.estimators.matrix import MatrixEstimator
-from tallybayes.features.matrices import NUMBERS
 from tallybayes.models import bayes
 from tallybayes.models.fisher import Projection
 from tallybayes.models.gaussian import PER_CLASS, SHARED
@@ -22,8 +21,6 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
 
     `shrinkage` is a number of imagined rows with independent columns, added to each covariance.
     """
-
-    _holds = NUMBERS
 
     def __init__(
         self,

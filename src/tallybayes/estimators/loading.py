@@ -29,6 +29,6 @@ def load(path: str | os.PathLike[str]) -> Any:
     estimator = _BY_INPUT.get(options.input) or _BY_KIND.get(options.kind, GDA)
     model = estimator._with_options(options)
     if classifier.class_weights.any():
-        return model._adopt(classifier)
+        return model.adopt(classifier)
     model._fixed = classifier.settings
     return model

@@ -7,16 +7,16 @@ from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
 from tallybayes.classifier.options import MATRIX, Options
+from tallybayes.classifier.recipes import matrix_outline
 from tallybayes.classifier.settings import Settings
 from tallybayes.estimators.base import Estimator
-from tallybayes.features.matrices import CATEGORIES, MatrixFeatures, check_sparse
+from tallybayes.features.matrices import MatrixFeatures, check_sparse
 from tallybayes.features.rows import Rows, is_arrow
 
 
 class MatrixEstimator(Estimator):
     _input = MATRIX
-    _kind: ClassVar[str]
-    _holds: ClassVar[str]
+    _kind: ClassVar[str] = ""
 
     @property
     def n_features_in_(self) -> int:
@@ -43,7 +43,7 @@ class MatrixEstimator(Estimator):
         columns = X.column_names if is_arrow(X) else list(getattr(X, "columns", [None]))
         names = tuple(map(str, columns)) if all(isinstance(name, str) for name in columns) else None
         X = self._checked(X)
-        features = MatrixFeatures(self._holds, X.shape[1], names, issparse(X))
+        features = matrix_outline(options, X.shape[1], names, issparse(X))
         return features, features.prepare(X)
 
     def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
@@ -65,6 +65,6 @@ class MatrixEstimator(Estimator):
             return X
         if issparse(X):
             check_sparse(X)
-        dtype = "numeric" if self._holds != CATEGORIES else object if isinstance(X, list | tuple) else None
+        dtype = "numeric" if self._kind != "categorical" else object if isinstance(X, list | tuple) else None
         checked = check_array(X, accept_sparse="csr", dtype=dtype, ensure_all_finite=False, estimator=self)
         return checked.astype(float) if checked.dtype == object and dtype == "numeric" else checked

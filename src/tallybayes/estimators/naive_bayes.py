@@ -6,13 +6,12 @@ import numpy as np
 
 from tallybayes.estimators.base import Estimator, Generative
 from tallybayes.estimators.matrix import MatrixEstimator
-from tallybayes.features.matrices import CATEGORIES, COUNTS, NUMBERS
 
 
 class GaussianNB(MatrixEstimator, Generative):
     """Independent normal columns. No variance falls below `var_smoothing` times its column's pooled one."""
 
-    _kind, _holds = "gaussian", NUMBERS
+    _kind = "gaussian"
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, prior_alpha: float = 0.0) -> None:
         self.priors = priors
@@ -59,7 +58,6 @@ class LinearCounts(Estimator):
 
 
 class _DiscreteNB(MatrixEstimator):
-    _holds = COUNTS
     _option_names: ClassVar[dict[str, str]] = {"class_prior": "priors"}
 
     def __init__(
@@ -142,7 +140,7 @@ class BernoulliNB(_DiscreteNB, LinearCounts, Generative):
 class CategoricalNB(_DiscreteNB, Generative):
     """Each column holds codes or strings. `categories` lists, for each, values that count even if never seen."""
 
-    _kind, _holds = "categorical", CATEGORIES
+    _kind = "categorical"
 
     def __init__(
         self,

@@ -7,7 +7,7 @@ from sklearn.model_selection import LeaveOneOut, check_cv
 
 from tallybayes.classifier.folds import cross_validate
 from tallybayes.errors import TallyBayesError
-from tallybayes.estimators.base import Estimator, labelled
+from tallybayes.estimators.base import Estimator
 
 
 def cross_val_proba(
@@ -21,20 +21,16 @@ def cross_val_proba(
     if not isinstance(model, Estimator):
         raise TallyBayesError(f"cross_val_proba takes a tallybayes model, not a {type(model).__name__}")
     blank = model.blank()
-    options, fixed = blank.options(), blank._fixed_settings()
-    outline, rows = blank._outline(X, options) if fixed is None else (None, blank._rows(X, fixed))
-    examples = labelled(rows, y, None)
-    if sample_weight is not None:
-        weighted = labelled(rows, y, sample_weight)
-        if len(weighted.codes) < len(examples.codes):
-            raise TallyBayesError("cross_val_proba needs every sample_weight to be above zero")
-        examples = weighted
+    plan = blank.plan()
+    outline, examples = blank._examples(plan, X, y, sample_weight)
+    if len(examples.codes) < len(y):
+        raise TallyBayesError("cross_val_proba needs every sample_weight to be above zero")
     if isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo"):
         splits = None
     elif isinstance(cv, str):
         raise TallyBayesError(f"cv must be a number of folds, 'loo' or a splitter, not {cv!r}")
     else:
-        every = np.arange(len(rows))
+        every = np.arange(len(examples.codes))
         splitter = check_cv(cv, examples.codes, classifier=True)
         splits = [(every[train], every[test]) for train, test in splitter.split(X, examples.codes, groups)]
-    return cross_validate(fixed or options, outline, examples, splits)[1]
+    return cross_validate(plan, outline, examples, splits)[1]

@@ -43,12 +43,12 @@ class Labels:
         encoded = encoded.dictionary_encode(null_encoding="encode")
         places: dict[Label, int] = {}
         codes = [
-            -1 if spelling is None else places.setdefault(self._label(spelling), len(places))
+            -1 if spelling is None else places.setdefault(self.label(spelling), len(places))
             for spelling in convert(encoded.dictionary, "string").to_pylist()
         ]
         return list(places), np.array(codes, np.int32)[to_numpy(encoded.indices)]
 
-    def _label(self, spelling: str) -> Label:
+    def label(self, spelling: str) -> Label:
         if spelling not in self._by_spelling:
             label = self._by_key.setdefault(label_key(spelling), _without_zero_fraction(spelling))
             self._by_spelling[spelling] = label

@@ -34,6 +34,7 @@ class Batch:
     table: pa.Table
     first_row: int  # data rows before this batch, over all files
     place: Callable[[int], str]  # names a row of the table, for a message
+    kept: dict[str, pa.Array]  # columns as the file has them
 
 
 @dataclass(frozen=True)
@@ -98,9 +99,15 @@ class Source:
         return {name: _common_type(pieces) for name, pieces in samples.items()}
 
     def batches(
-        self, types: Mapping[str, ColumnType], progress: Callable[[int], None] | None = None
+        self,
+        types: Mapping[str, ColumnType],
+        progress: Callable[[int], None] | None = None,
+        keep: Sequence[str] = (),
     ) -> Iterator[Batch]:
         """The asked columns of every row. `progress` is told of each further part of `size` that was read."""
+        asked = {self.find(name): name for name in types}
+        sources = {name: asked.get(self.find(name) or "", name) for name in keep}
+        types = {**types, **{name: "raw" for name in sources.values() if name not in types}}
         positions = [self._positions(file.reader, list(types)) for file in self._files]
         first_row = 0
         for file, wanted in zip(self._files, positions, strict=True):
@@ -111,7 +118,7 @@ class Source:
                         progress(rows.position - reported)
                         reported = rows.position
                     if len(rows.numbers):
-                        yield _batch(file, wanted, rows, types, first_row)
+                        yield _batch(file, wanted, rows, types, first_row, sources)
                         first_row += len(rows.numbers)
             if first_row == rows_before:
                 raise DataError(f"{file.reader.name} has no rows of data")
@@ -176,7 +183,12 @@ class Source:
 
 
 def _batch(
-    file: _File, positions: list[int], rows: Rows, types: Mapping[str, ColumnType], first: int
+    file: _File,
+    positions: list[int],
+    rows: Rows,
+    types: Mapping[str, ColumnType],
+    first: int,
+    keep: Mapping[str, str],
 ) -> Batch:
     def place(row: int) -> str:
         return file.reader.place(int(rows.numbers[row]))
@@ -195,7 +207,9 @@ def _batch(
             columns.append(column if cell_type == "raw" else typed(column, cell_type))
         except CellError as error:
             raise DataError(f"{place(error.row)}, column {name!r}: {error}") from None
-    return Batch(pa.Table.from_arrays(columns, names=list(types)), first, place)
+    raw = dict(zip(types, rows.columns, strict=True))
+    kept = {name: raw[source] for name, source in keep.items()}
+    return Batch(pa.Table.from_arrays(columns, names=list(types)), first, place, kept)
 
 
 def _look_ahead(file: _File, positions: list[int], types: list[ColumnType], cell_type: CellType) -> None:

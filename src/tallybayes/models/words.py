@@ -1,7 +1,7 @@
 """Text as a density over single words, and the words that tell classes apart.
 
-A multinomial text has a geometric length, the same for every class. N-grams overlap, so they can't be part
-of a density.
+A multinomial text has a negative binomial length of shape 3, the same for every class: widely spread, but
+seldom empty. N-grams overlap, so they can't be part of a density.
 """
 
 import math
@@ -31,7 +31,7 @@ class WordDensity:
         self._owners = np.arange(self.size).repeat(lengths[self._is_word])
         self._classes, self._counts = terms.classes[entries], terms.values[entries, view.measure]
         self._totals = np.bincount(self._classes, self._counts, len(table.rows))
-        self._ending = 1 / (1 + max(self._totals.sum() / table.rows.sum(), UNKNOWN_WORD))
+        self._ending = 3 / (3 + max(self._totals.sum() / table.rows.sum(), UNKNOWN_WORD))
 
     @cached_property
     def spellings(self) -> list[str]:
@@ -77,7 +77,8 @@ class WordDensity:
         if self._view.event == "bernoulli":
             density += absence_scores(self._classes, self._counts, lookup.rows, self.size, self._alpha)
         else:
-            density += (math.log(self._ending) + lengths * math.log1p(-self._ending))[:, None]
+            ways = (lengths + 1) * (lengths + 2) / 2
+            density += (np.log(ways * self._ending**3) + lengths * math.log1p(-self._ending))[:, None]
         return density, lengths
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[str]]:
@@ -90,7 +91,7 @@ class WordDensity:
                 owners, words = draw_presences(chances, len(rows), rng)
                 lengths = np.bincount(owners, minlength=len(rows))
             else:
-                lengths = rng.geometric(self._ending, len(rows)) - 1
+                lengths = rng.negative_binomial(3, self._ending, len(rows))
                 words = draw_indices(smoothed, int(lengths.sum()), rng)
             for row, drawn in zip(rows.tolist(), np.split(spellings[words], lengths.cumsum()), strict=False):
                 texts[row] = drawn.tolist()

@@ -1,0 +1,66 @@
+"""Finding wrong labels: the rows that a model of all the other rows most disagrees with."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.explanation import Explanation, explain
+from tallybayes.classifier.folds import leave_one_out, without
+from tallybayes.features.examples import Examples, Label, places_in
+from tallybayes.models import bayes
+
+
+class Suspect(NamedTuple):
+    row: int  # among the data rows, from 1
+    place: str
+    label: Label
+    suggested: Label
+    label_probability: float
+    suggested_probability: float
+    explanation: Explanation  # for the suggestion against the label
+
+
+class Audit(NamedTuple):
+    rows: int
+    doubted: int  # rows for which another class is likelier
+    suspects: list[Suspect]
+
+
+def audit(
+    classifier: Classifier, batches: Iterable[tuple[Examples, Callable[[int], tuple[int, str]]]], most: int
+) -> Audit:
+    """The classifier must hold the batches' rows. A class's only row has nothing to be judged by."""
+    worst: list[tuple[float, int, str, int, float, Examples]] = []
+    rows = doubted = 0
+    for examples, locate in batches:
+        logs, _ = leave_one_out(classifier, examples, bayes.LOG_PROBABILITY)
+        labels = places_in(classifier.labels, examples.labels)[examples.codes]
+        each, judged = np.arange(len(logs)), classifier.class_weights[labels] > (1 + 1e-9) * examples.weights
+        own = logs[each, labels]
+        logs[each, labels] = -np.inf
+        rivals = logs.argmax(axis=1)
+        rows, doubted = rows + len(logs), doubted + int(((logs[each, rivals] > own) & judged).sum())
+        for row in each[judged][own[judged].argsort(kind="stable")[:most]].tolist():
+            if len(worst) == most and own[row] >= worst[-1][0]:
+                break
+            worst.append(
+                (
+                    own[row],
+                    *locate(row),
+                    rivals[row],
+                    logs[row, rivals[row]],
+                    examples.take(each[row : row + 1]),
+                )
+            )
+        worst = heapq.nsmallest(most, worst, key=lambda found: found[:2])
+    suspects = []
+    for own_log, number, place, rival, rival_log, alone in worst:
+        label, suggested = alone.labels[alone.codes[0]], classifier.labels[rival]
+        with without(classifier, alone) as rest:
+            explanation = explain(rest, alone.rows, suggested, label)[0]
+        chances = float(np.exp(own_log)), float(np.exp(rival_log))
+        suspects.append(Suspect(number, place, label, suggested, *chances, explanation))
+    return Audit(rows, doubted, suspects)

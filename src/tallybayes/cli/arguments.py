@@ -1,0 +1,209 @@
+"""Arguments that several commands share."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from tallybayes.classifier.options import BINNINGS, COLUMN_KINDS, EVENT_MODELS, KINDS
+from tallybayes.errors import TallyBayesError
+from tallybayes.io.options import DATE_ORDERS, DECIMAL_MARKS, FORMATS, OUTPUT_FORMATS, ReadOptions
+
+# The models that read each option. Giving one to another model would silently do nothing.
+_READ_BY = {
+    "alpha": (*EVENT_MODELS, "categorical", "gaussian", "gda", "qda"),
+    "ngrams": EVENT_MODELS,
+    "binary": ("multinomial", "complement"),
+    "shrinkage": ("gda", "qda"),
+}
+_MODEL_OPTIONS = (
+    *_READ_BY,
+    "kind",
+    "vocabulary",
+    "hash_slots",
+    "columns",
+    "bins",
+    "binning",
+    "priors",
+    "prior_alpha",
+)
+
+
+def example(parser: argparse.ArgumentParser, run: Any, *lines: str) -> None:
+    parser.epilog = "example:" + "".join(f"\n  tallybayes {line}" for line in lines)
+    parser.set_defaults(run=run)
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model file")
+
+
+def add_data(parser: argparse.ArgumentParser, or_text: bool = False) -> None:
+    parser.add_argument(
+        "data", metavar="DATA", nargs="*" if or_text else "+", help="files, folders, or - for standard input"
+    )
+    if or_text:
+        parser.add_argument(
+            "--text", action="append", help="a text in place of DATA, or - for standard input; repeatable"
+        )
+    group = parser.add_argument_group("reading data (each is detected unless given)")
+    group.add_argument("--format", choices=FORMATS, help="the files' format")
+    group.add_argument("--separator", metavar="CHARACTER", help="what parts a CSV file's cells, or 'tab'")
+    group.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as shift_jis")
+    group.add_argument("--decimal", choices=DECIMAL_MARKS, metavar="MARK", help="the decimal mark: . or ,")
+    group.add_argument("--date-order", choices=DATE_ORDERS, help="whether the day or the month comes first")
+    group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
+    group.add_argument("--header-row", metavar="N", type=int, help="the row that names the columns")
+
+
+def add_columns(parser: argparse.ArgumentParser, label: bool = True, weight: bool = False) -> None:
+    """For commands whose model already knows its columns."""
+    if label:
+        parser.add_argument("--label", metavar="COLUMN", help="the labels' column, if not the one trained on")
+    if weight:
+        parser.add_argument("--weight", metavar="COLUMN", help="how many times each row counts")
+    parser.add_argument(
+        "--text-column", metavar="COLUMN", help="the texts' column, if not the one trained on"
+    )
+
+
+def add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON")
+
+
+def add_table_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="write .csv, .tsv, .jsonl or .parquet, not to stdout"
+    )
+    parser.add_argument("--output-format", choices=OUTPUT_FORMATS, help="whatever the file is called")
+    parser.add_argument(
+        "--json", dest="output_format", action="store_const", const="jsonl", help="write JSON Lines"
+    )
+
+
+def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> None:
+    group = parser.add_argument_group("the model")
+    group.add_argument(
+        "--column",
+        dest="columns",
+        metavar="NAME=KIND",
+        action="append",
+        type=_pair,
+        help=f"a column's kind, one of {', '.join(COLUMN_KINDS)}; an identifier is ignored; repeatable",
+    )
+    if not kinds:
+        return
+    group.add_argument(
+        "--model", dest="kind", choices=KINDS, metavar="KIND", help=f"{', '.join(KINDS)} (default: auto)"
+    )
+    group.add_argument("--alpha", type=float, help="a named model's smoothing (default: 1)")
+    group.add_argument(
+        "--ngrams", metavar="N", type=int, help="a named model's longest run of words (default: 1)"
+    )
+    group.add_argument("--binary", action="store_const", const=True, help="count a term once a text")
+    group.add_argument("--vocabulary", metavar="FILE", help="the only words that count, one a line")
+    group.add_argument(
+        "--hash-slots", metavar="N", type=int, help="hash terms into N slots (default: only if huge)"
+    )
+    group.add_argument(
+        "--shrinkage", metavar="ROWS", type=float, help="imagined rows that steady a covariance"
+    )
+    group.add_argument(
+        "--bins", action="append", help="N for all numbers, or NAME=N, or NAME=EDGE,EDGE,...; repeatable"
+    )
+    group.add_argument(
+        "--binning", choices=BINNINGS, help="bins of equal share or equal width (default: quantile)"
+    )
+    group.add_argument(
+        "--prior", dest="priors", metavar="CLASS=P", action="append", type=_pair, help="repeatable"
+    )
+    group.add_argument(
+        "--prior-alpha", metavar="ROWS", type=float, help="imagined rows in each class's prior"
+    )
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"expected a whole number above 0, not {text!r}")
+    return int(text)
+
+
+def probability(text: str) -> float:
+    if not 0 <= float(text) <= 1:
+        raise argparse.ArgumentTypeError(f"expected a number from 0 to 1, not {text!r}")
+    return float(text)
+
+
+def read_options(arguments: argparse.Namespace) -> ReadOptions:
+    return ReadOptions(**{name: getattr(arguments, name) for name in ReadOptions.__annotations__})
+
+
+def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Those that were given, as `Options.of` takes them."""
+    given = {name: value for name in _MODEL_OPTIONS if (value := getattr(arguments, name, None)) is not None}
+    for name, kinds in _READ_BY.items():
+        if name in given and given.get("kind") not in kinds:
+            raise TallyBayesError(f"--{name} needs --model {' or '.join(kinds)}")
+    if "columns" in given:
+        given["columns"] = dict(given["columns"])
+    if "priors" in given:
+        given["priors"] = {label: _number(share, "--prior") for label, share in given["priors"]}
+    if "bins" in given:
+        given["bins"] = _bins(given["bins"])
+    if "vocabulary" in given:
+        with open(given["vocabulary"], encoding="utf-8-sig", errors="replace") as file:
+            given["vocabulary"] = file.read().splitlines()
+    return given
+
+
+def check_output(path: str | None, inputs: Sequence[str | None]) -> None:
+    """Before any long work, and so that a slip can't overwrite the data."""
+    if path is None or path == "-":
+        return
+    if os.path.isdir(path):
+        raise TallyBayesError(f"{path} is a folder: name a file to write")
+    if not os.path.isdir(folder := os.path.dirname(path) or "."):
+        raise TallyBayesError(f"{path} can't be written: there is no folder {folder}")
+    if os.path.isfile(path) and any(
+        own and os.path.isfile(own) and os.path.samefile(own, path) for own in inputs
+    ):
+        raise TallyBayesError(f"{path} is also an input: write to another file")
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.rpartition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected a name, = and a value, not {text!r}")
+    return name, value
+
+
+def _number(text: str, flag: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise TallyBayesError(f"{flag} needs a number, not {text!r}") from None
+
+
+def _bins(given: list[str]) -> Any:
+    if len(given) == 1 and given[0].isdecimal():
+        return int(given[0])
+    if not all("=" in entry for entry in given):
+        raise TallyBayesError(
+            "--bins takes one number for all columns, or NAME=N or NAME=EDGE,EDGE,... for each"
+        )
+    return {
+        name: int(value) if value.isdecimal() else [_edge(edge) for edge in value.split(",") if edge]
+        for name, value in map(_pair, given)
+    }
+
+
+def _edge(text: str) -> float | str:
+    return text if text.count("-") == 2 and text[0] != "-" else _number(text, "--bins")  # a date, or a number
+
+
+def paths_for_workers(paths: Sequence[str]) -> tuple[str, ...]:
+    if "-" in paths:
+        raise TallyBayesError(
+            "workers can't read this machine's standard input: with --scheduler, give files"
+        )
+    return tuple(map(os.path.abspath, paths))

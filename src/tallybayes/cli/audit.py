@@ -1,0 +1,92 @@
+import argparse
+from typing import Any
+
+from tallybayes.cli import arguments as shared
+
+_EVIDENCE_ITEMS, _DEFAULT_TOP = 5, 20
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_data(parser)
+    parser.add_argument(
+        "--label", metavar="COLUMN", default="label", help="the column to check (default: label)"
+    )
+    parser.add_argument(
+        "--top", metavar="N", type=shared.positive, help="list N rows (default: up to 20 doubted ones)"
+    )
+    parser.add_argument(
+        "-o", "--output", metavar="FILE", help="write the list as .csv, .tsv, .jsonl or .parquet"
+    )
+    shared.add_json(parser)
+    shared.add_model_options(parser)
+    shared.example(parser, run, "audit reviews.csv --label rating --top 50 -o doubts.csv")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tallybayes.classifier import files, fitting
+    from tallybayes.classifier.audit import audit
+    from tallybayes.cli import console, inputs
+    from tallybayes.io.source import Source
+
+    shared.check_output(arguments.output, arguments.data)
+    label, given = arguments.label, shared.model_options(arguments)
+    with Source(arguments.data, shared.read_options(arguments), label=label) as source:
+        options, outline = files.outline_for(source, [label], given)
+        with inputs.labelled(source, outline, label, list(given.get("priors", ()))) as data:
+            classifier = fitting.fit_to_plan(options, outline, fitting.LocalData(data), bounded=True)
+            inputs.require_classes(classifier.labels, label)
+            found = audit(classifier, data.with_places(), arguments.top or _DEFAULT_TOP)
+    if not arguments.top:
+        found = found._replace(
+            suspects=[own for own in found.suspects if own.suggested_probability > own.label_probability]
+        )
+    records = list(map(_record, found.suspects))
+    if arguments.output:
+        _write(records, arguments.output)
+    if arguments.json:
+        console.show_json(
+            {
+                "rows": found.rows,
+                "doubted": found.doubted,
+                "unlabelled_rows": data.unlabelled,
+                "suspects": records,
+            }
+        )
+    elif arguments.output != "-":
+        console.show(
+            f"Another class is likelier for {found.doubted:,} of {console.counted(found.rows, 'row')},"
+            f" each judged by all the others.{inputs.left_out(data.unlabelled)}"
+        )
+        for record in [] if arguments.output else records:
+            chances = [f"{record[name]} (p = {record[f'p_{name}']:.3f})" for name in ("label", "suggested")]
+            console.show("", f"{record['place']}: labelled {chances[0]}, suggested {chances[1]}")
+            console.show(*[f"  {record['text']}"] * bool(record["text"]), f"  evidence: {record['evidence']}")
+
+
+def _record(suspect: Any) -> dict[str, Any]:
+    from tallybayes.classifier.display import clipped, leading
+
+    explanation = suspect.explanation
+    items = [item for item in leading(explanation, _EVIDENCE_ITEMS) if not item[0].startswith("(")]
+    return {
+        "row": suspect.row,
+        "place": suspect.place,
+        "label": suspect.label,
+        "suggested": suspect.suggested,
+        "p_label": suspect.label_probability,
+        "p_suggested": suspect.suggested_probability,
+        "evidence": "; ".join(
+            f"{name}{f' = {value}' * bool(value)} {amount:+.1f}" for name, value, amount in items
+        ),
+        "text": " | ".join(clipped(explanation.values[column], 200) for column in explanation.texts),
+    }
+
+
+def _write(records: list[dict[str, Any]], path: str) -> None:
+    import pyarrow as pa
+
+    from tallybayes.io.writers import open_writer
+
+    with open_writer(path) as writer:
+        names = ("row", "place", "label", "suggested", "p_label", "p_suggested", "evidence", "text")
+        writer.write(pa.table({name: [record[name] for record in records] for name in names}))

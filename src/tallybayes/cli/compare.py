@@ -1,0 +1,78 @@
+import argparse
+from typing import Any
+
+from tallybayes.cli import arguments as shared
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_data(parser)
+    parser.add_argument(
+        "--label", metavar="COLUMN", default="label", help="the column to predict (default: label)"
+    )
+    parser.add_argument("--folds", metavar="K", type=shared.positive, default=5, help="(default: 5)")
+    parser.add_argument(
+        "--max-rows",
+        metavar="N",
+        type=shared.positive,
+        default=20_000,
+        help="use a seeded sample of more (default: 20,000)",
+    )
+    parser.add_argument(
+        "--learning-curves", action="store_true", help="also train on smaller shares of each fold"
+    )
+    shared.add_json(parser)
+    shared.add_model_options(parser, kinds=False)
+    shared.example(parser, run, "compare reviews.csv --label rating --learning-curves")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tallybayes import comparison
+    from tallybayes.classifier import files
+    from tallybayes.cli import console, inputs
+    from tallybayes.io.source import Source
+
+    label = arguments.label
+    with Source(arguments.data, shared.read_options(arguments), label=label) as source:
+        options, outline = files.outline_for(source, [label], shared.model_options(arguments))
+        with inputs.labelled(source, outline, label) as data:
+            examples = comparison.at_most(data(), arguments.max_rows)
+    inputs.require_classes(examples.present, label)
+    contest = comparison.Contest(options, outline, examples, arguments.folds, arguments.learning_curves)
+    with console.Progress(contest.steps, "run") as progress:
+        result = contest.run(progress.new_pass()) | {
+            "rows_read": data.rows,
+            "unlabelled_rows": data.unlabelled,
+        }
+    if arguments.json:
+        console.show_json(result)
+    else:
+        _show(result)
+
+
+def _show(result: dict[str, Any]) -> None:
+    from tallybayes.cli import console, inputs
+
+    sampled = f", a sample of {result['rows_read']:,}" * (result["rows"] < result["rows_read"])
+    console.show(
+        f"{result['folds']}-fold cross-validation on {console.counted(result['rows'], 'row')}{sampled}."
+        + inputs.left_out(result["unlabelled_rows"]),
+        "",
+    )
+    rows = [
+        [
+            own["name"],
+            own["family"],
+            f"{own['accuracy']:.2%}",
+            "-" if own["log_loss"] is None else f"{own['log_loss']:.3f}",
+            f"{own['seconds']:.2f}",
+        ]
+        for own in result["models"]
+    ]
+    console.show_table([["model", "family", "accuracy", "log-loss", "seconds"], *rows], left=2)
+    if result["curve_rows"]:
+        console.show("", "Accuracy by training rows")
+        curves = [
+            [own["name"], *(f"{accuracy:.1%}" for accuracy in own["curve"])] for own in result["models"]
+        ]
+        console.show_table([["", *(f"{size:,}" for size in result["curve_rows"])], *curves])
+    console.show("", result["verdict"])

@@ -1,0 +1,78 @@
+import argparse
+from typing import Any
+
+from tallybayes.cli import arguments as shared
+
+_MOST_CLASSES_IN_MATRIX = 30
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_model(parser)
+    shared.add_data(parser)
+    shared.add_columns(parser)
+    shared.add_json(parser)
+    shared.example(parser, run, "evaluate reviews.model held-out.csv")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tallybayes.classifier import storage
+    from tallybayes.classifier.evaluation import Evaluation
+    from tallybayes.cli import console, inputs
+    from tallybayes.models import bayes
+    from tallybayes.parallel import map_in_order
+
+    classifier = storage.load(arguments.model)
+    evaluation = Evaluation(classifier.labels)
+    with inputs.labelled_for(classifier, arguments) as data:
+        scored = map_in_order(lambda batch: (batch, classifier.answer(batch.rows, bayes.PROBABILITY)), data())
+        for examples, probabilities in scored:
+            evaluation.add(evaluation.truth(examples.labels, examples.codes), probabilities)
+    result = evaluation.result() | {"unlabelled_rows": data.unlabelled}
+    if arguments.json:
+        console.show_json(result)
+    else:
+        _show(result)
+
+
+def _show(result: dict[str, Any]) -> None:
+    from tallybayes.cli import console, inputs
+
+    console.show(
+        f"Accuracy {result['accuracy']:.2%} on {console.counted(result['rows'], 'row')}."
+        f" Log-loss {result['log_loss']:.4f}, calibration error {result['calibration_error']:.4f}."
+        + inputs.left_out(result["unlabelled_rows"])
+    )
+    if result["unknown_classes"]:
+        console.show(
+            f"The model has never seen {', '.join(map(repr, result['unknown_classes'][:10]))}, so gets those wrong."
+        )
+    console.show("")
+    rows = [
+        [
+            label,
+            *("-" if own[key] is None else f"{own[key]:.1%}" for key in ("precision", "recall")),
+            f"{own['rows']:,}",
+        ]
+        for label, own in result["classes"].items()
+    ]
+    console.show_table([["class", "precision", "recall", "rows"], *rows])
+    labels, matrix = list(result["classes"]), result["confusion"]
+    if len(labels) > _MOST_CLASSES_IN_MATRIX:
+        mistakes = [
+            (n, labels[i], labels[j])
+            for i, row in enumerate(matrix)
+            for j, n in enumerate(row)
+            if n and i != j
+        ]
+        commonest = [
+            [true, predicted, f"{n:,}"] for n, true, predicted in sorted(mistakes, reverse=True)[:20]
+        ]
+        console.show("", "The commonest mistakes (--json has the whole confusion matrix)")
+        return console.show_table([["true", "predicted", "rows"], *commonest], left=2)
+    numbered = sum(map(len, labels)) > 60
+    heads = [str(at + 1) for at in range(len(labels))] if numbered else labels
+    names = [f"{head:>2} {label}" for head, label in zip(heads, labels, strict=True)] if numbered else labels
+    console.show("", "Confusion: true classes down, predicted across")
+    return console.show_table(
+        [["", *heads], *([name, *row] for name, row in zip(names, matrix, strict=True))]
+    )

@@ -1,0 +1,58 @@
+import argparse
+import math
+
+from tallybayes.cli import arguments as shared
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_model(parser)
+    shared.add_data(parser, or_text=True)
+    shared.add_columns(parser, label=False)
+    parser.add_argument(
+        "--for", dest="first", metavar="CLASS", help="the class to argue for (default: the likeliest)"
+    )
+    parser.add_argument(
+        "--against", metavar="CLASS", help="the class to argue against (default: the next likeliest)"
+    )
+    parser.add_argument(
+        "--top", metavar="N", type=shared.positive, default=10, help="items for each row (default: 10)"
+    )
+    parser.add_argument("--json", action="store_true", help="print every item, a line of JSON for each row")
+    shared.example(
+        parser, run, 'explain reviews.model --text "Cold, and late"', "explain tickets.model new.csv"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tallybayes.classifier import display, storage
+    from tallybayes.classifier.explanation import explain
+    from tallybayes.cli import console, inputs
+
+    classifier = storage.load(arguments.model)
+    texts = inputs.given_texts(classifier, arguments)
+    batches = (
+        [texts] if texts else (rows for rows, _ in inputs.unlabelled(classifier, arguments, arguments.data))
+    )
+    first, second = (inputs.named_class(classifier, name) for name in (arguments.first, arguments.against))
+    pieces = (rows[start : start + 100] for rows in batches for start in range(0, len(rows), 100))
+    for number, found in enumerate(
+        (each for rows in pieces for each in explain(classifier, rows, first, second)), 1
+    ):
+        if arguments.json:
+            fields = {
+                name: getattr(found, name)
+                for name in ("label", "against", "probability", "log_odds", "prior")
+            }
+            fields = {
+                name: None if own in (math.inf, -math.inf) or own != own else own
+                for name, own in fields.items()
+            }
+            console.show_json(
+                {"row": number} | fields | {"contributions": found.contributions, "values": found.values}
+            )
+        else:
+            print(
+                "\n" * (number > 1)
+                + f"{number}. "
+                + display.as_text(found, arguments.top, console.wants_colour())
+            )

@@ -1,0 +1,13 @@
+import argparse
+
+from tallybayes.cli import arguments as shared
+from tallybayes.cli import updating
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    updating.add_arguments(parser)
+    shared.example(parser, run, "forget reviews.model mistakes.csv")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    updating.update(arguments, "Forgot", lambda classifier, batches: classifier.forget(batches))

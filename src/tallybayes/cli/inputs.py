@@ -1,0 +1,118 @@
+"""Opening what a command was given: its model, and its data."""
+
+import argparse
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.options import TEXT
+from tallybayes.cli import console
+from tallybayes.cli.arguments import read_options
+from tallybayes.errors import DataError, TallyBayesError
+from tallybayes.features.examples import Label
+from tallybayes.features.rows import Rows
+
+if TYPE_CHECKING:  # these load Arrow, which a lone text doesn't need
+    from tallybayes.classifier.files import LabelledFiles
+    from tallybayes.io.labels import Labels
+    from tallybayes.io.source import Source
+
+
+@contextmanager
+def model_lock(path: str) -> Iterator[None]:
+    """Held from reading a model to replacing it, so that no other update is lost. It dies with its process."""
+    if not os.path.isfile(path):
+        yield
+        return
+    from filelock import FileLock
+
+    folder, name = os.path.split(os.path.realpath(path))
+    with FileLock(os.path.join(folder, f".{name}.lock")):
+        yield
+
+
+@contextmanager
+def labelled(
+    source: "Source", features: Any, label: str, known: Sequence[Label] = (), weight: str | None = None
+) -> Iterator["LabelledFiles"]:
+    from tallybayes.classifier.files import LabelledFiles
+
+    with console.Progress(source.size) as progress:
+        data = LabelledFiles(source, features, label, known, weight, progress.new_pass)
+        yield data
+    note_labels(data.labels)
+
+
+@contextmanager
+def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Iterator["LabelledFiles"]:
+    from tallybayes.classifier.files import expected_columns, reading
+    from tallybayes.io.source import Source
+
+    features = reading(classifier.settings.features, arguments.text_column)
+    label, weight = arguments.label or classifier.settings.label_column, getattr(arguments, "weight", None)
+    with (
+        Source(arguments.data, read_options(arguments), expected_columns(features), label) as source,
+        labelled(source, features, label, classifier.labels, weight) as data,
+    ):
+        yield data
+
+
+def note_labels(labels: "Labels") -> None:
+    if labels.respelt:
+        pairs = [f"{spelling!r} as {label!r}" for spelling, label in labels.respelt.items()]
+        console.note(
+            f"read the label {', '.join(pairs[:5])}" + f" and {len(pairs) - 5} more" * (len(pairs) > 5)
+        )
+
+
+def left_out(unlabelled: int) -> str:
+    return f" Left out {console.counted(unlabelled, 'row')} with no label." if unlabelled else ""
+
+
+def require_classes(labels: Sequence[Label], column: str) -> None:
+    if len(labels) < 2:
+        raise DataError(
+            f"column {column!r} has only one class, {labels[0]!r}: a classifier needs two or more"
+        )
+
+
+def given_texts(classifier: Classifier, arguments: argparse.Namespace) -> list[str] | None:
+    """The --text arguments, or None if there are files instead."""
+    if bool(arguments.text) == bool(arguments.data):
+        raise TallyBayesError("give either data files (- for standard input) or --text")
+    if arguments.text and classifier.settings.options.input != TEXT:
+        raise TallyBayesError("--text is for a model of text, but this one reads a table: give it a file")
+    return arguments.text and [sys.stdin.read() if text == "-" else text for text in arguments.text]
+
+
+def unlabelled(
+    classifier: Classifier, arguments: argparse.Namespace, paths: Sequence[str], keep: Sequence[str] = ()
+) -> Iterator[tuple[Rows, dict[str, Any]]]:
+    """Batches of rows, each with the columns to `keep`."""
+    from tallybayes.classifier.files import Columns, expected_columns, reading
+    from tallybayes.io.source import Source
+
+    features, label = (
+        reading(classifier.settings.features, arguments.text_column),
+        classifier.settings.label_column,
+    )
+    with (
+        Source(paths, read_options(arguments), [*expected_columns(features), *keep], label) as source,
+        console.Progress(source.size) as progress,
+    ):
+        columns = Columns(features, source, [label])
+        batches = source.batches(columns.types, progress.new_pass(), keep)
+        for batch in batches:
+            yield columns.rows(batch.table), batch.kept
+
+
+def named_class(classifier: Classifier, spelling: str | None) -> Label | None:
+    """The class that the user means or, if there is none, the spelling itself."""
+    if spelling is None or spelling in classifier.labels:
+        return spelling
+    from tallybayes.io.labels import Labels
+
+    return Labels(classifier.labels).label(spelling)

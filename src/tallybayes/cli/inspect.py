@@ -1,0 +1,46 @@
+import argparse
+
+from tallybayes.cli import arguments as shared
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_model(parser)
+    parser.add_argument(
+        "--top", metavar="N", type=shared.positive, default=10, help="words for each class (default: 10)"
+    )
+    shared.add_json(parser)
+    shared.example(parser, run, "inspect reviews.model")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from dataclasses import fields
+
+    from tallybayes.classifier import storage
+    from tallybayes.classifier.summary import summary, telling_words
+    from tallybayes.cli import console, describing
+
+    classifier = storage.load(arguments.model)
+    facts, words, options = (
+        summary(classifier),
+        telling_words(classifier, arguments.top),
+        classifier.settings.options,
+    )
+    given = {
+        own.name: options.argument(own.name)
+        for own in fields(options)[2:]
+        if getattr(options, own.name) != own.default
+    }
+    if arguments.json:
+        console.show_json(facts | {"options": given, "telling_words": words})
+        return
+    console.show(
+        f"Model {facts['model']}, for column {facts['label']!r}, holding {describing.holding(facts)}"
+    )
+    console.show(*(f"  {name} = {value!r:.100}" for name, value in given.items()), "", "Classes")
+    console.show_table(
+        [[f"  {label}", f"{rows:,.10g}"] for label, rows in facts["classes"].items()] or [["  none"]]
+    )
+    describing.show_summary(facts, whole=True)
+    for column, by_class in words.items():
+        console.show("", f"Most telling words in {column!r}")
+        console.show_table([[f"  {label}", " ".join(own)] for label, own in by_class.items()], left=2)

@@ -1,0 +1,39 @@
+import argparse
+
+from tallybayes.cli import arguments as shared
+from tallybayes.errors import TallyBayesError, TallyError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("models", metavar="MODEL", nargs="+", help="the first gives the scoring settings")
+    parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the file to write")
+    shared.add_json(parser)
+    shared.example(parser, run, "merge january.model february.model -o both.model")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tallybayes.classifier import storage
+    from tallybayes.classifier.summary import summary
+    from tallybayes.cli import console, describing, inputs
+    from tallybayes.io.labels import label_key
+
+    shared.check_output(arguments.output, [])
+    with inputs.model_lock(arguments.output):
+        merged = storage.load(arguments.models[0])
+        for path in arguments.models[1:]:
+            other, ours = storage.load(path), {label_key(label): label for label in merged.labels}
+            try:
+                for label in set(other.labels).difference(merged.labels):
+                    if (own := ours.get(label_key(label))) is not None:
+                        raise TallyError(
+                            f"its class {label!r} is {own!r} in an earlier model: train it with --like"
+                        )
+                merged.include(other)
+            except TallyBayesError as error:
+                raise TallyError(f"{path}: {error}") from None
+        storage.save(merged, arguments.output)
+    facts = summary(merged)
+    if arguments.json:
+        console.show_json(facts)
+    else:
+        console.show(f"{arguments.output} holds {describing.holding(facts)}.")

@@ -1,0 +1,86 @@
+import argparse
+from collections.abc import Iterator
+from typing import Any
+
+from tallybayes.cli import arguments as shared
+from tallybayes.errors import TallyBayesError
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    shared.add_model(parser)
+    shared.add_data(parser, or_text=True)
+    shared.add_table_output(parser)
+    shared.add_columns(parser, label=False)
+    parser.add_argument(
+        "--keep", metavar="COLUMN", action="append", default=[], help="copy to the output; repeatable"
+    )
+    parser.add_argument(
+        "--min-probability", metavar="P", type=shared.probability, help="leave less sure rows undecided"
+    )
+    parser.add_argument(
+        "--flag-novel", action="store_true", help="mark the rows that are unlike any in training"
+    )
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="classify each file on a worker of this Dask cluster"
+    )
+    shared.example(
+        parser,
+        run,
+        "predict reviews.model new.csv --keep id -o rated.csv",
+        'predict reviews.model --text "Cold, and late"',
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from tallybayes.classifier import novelty, storage
+    from tallybayes.cli import inputs
+    from tallybayes.io.writers import open_writer
+
+    shared.check_output(arguments.output, [arguments.model, *arguments.data])
+    classifier = storage.load(arguments.model)
+    texts = inputs.given_texts(classifier, arguments)
+    if texts and arguments.keep:
+        raise TallyBayesError("--keep copies columns of data files, and --text has none")
+    job = classifier, arguments, novelty.cutoff(classifier) if arguments.flag_novel else None
+    with open_writer(arguments.output, arguments.output_format) as writer:
+        if texts:
+            tables = iter([_table(job, (texts, {}))])
+        else:
+            tables = _on_cluster(job) if arguments.scheduler else _tables(job, arguments.data)
+        for table in tables:
+            writer.write(table)
+
+
+def _table(job: Any, batch: tuple[Any, dict[str, Any]]) -> Any:
+    import pyarrow as pa
+
+    from tallybayes.classifier.files import predictions
+
+    (classifier, arguments, cutoff), (rows, kept) = job, batch
+    columns = predictions(classifier, rows, arguments.min_probability, cutoff)
+    if clashes := columns.keys() & kept.keys():
+        raise TallyBayesError(f"--keep {clashes.pop()} would have the same name as a column of the output")
+    return pa.Table.from_arrays([*columns.values(), *kept.values()], names=[*columns, *kept])
+
+
+def _tables(job: Any, paths: list[str]) -> Iterator[Any]:
+    from functools import partial
+
+    from tallybayes.cli import inputs
+    from tallybayes.parallel import map_in_order
+
+    classifier, arguments, _ = job
+    return map_in_order(partial(_table, job), inputs.unlabelled(classifier, arguments, paths, arguments.keep))
+
+
+def _tables_of_file(job: Any, path: str) -> list[Any]:
+    return list(_tables(job, [path]))
+
+
+def _on_cluster(job: Any) -> Iterator[Any]:
+    from tallybayes import distributed
+
+    paths = shared.paths_for_workers(job[1].data)
+    with distributed.connect(job[1].scheduler) as client:
+        for tables in distributed.map_on_workers(client, _tables_of_file, job, paths):
+            yield from tables
