@@ -68,7 +68,7 @@ def choice(value: Any, name: str, choices: tuple[str, ...]) -> str:
 
 
 def _amount(value: Any, name: str) -> float:
-    if not (type(value) is float or isinstance(value, Real)) or not 0 <= value < 1e100:
+    if not (type(value) is float or isinstance(value, Real)) or not 0 <= float(value) < 1e100:
         raise TallyBayesError(f"{name} must be a finite number, 0 or more, not {value!r}")
     return float(value)
 

@@ -68,11 +68,8 @@ def hashed(model: TermModel, word_slots: int, ngram_slots: int) -> TermModel:
     if model.dictionary:
         return model
     word_slots = ngram_slots if space.characters else word_slots
-    slots = {
-        "word_slots": word_slots * (space.shortest == 1),
-        "ngram_slots": ngram_slots * (space.longest > 1),
-    }
-    return replace(model, space=space._replace(**slots))
+    word_slots, ngram_slots = word_slots * (space.shortest == 1), ngram_slots * (space.longest > 1)
+    return replace(model, space=space._replace(word_slots=word_slots, ngram_slots=ngram_slots))
 
 
 def matrix_outline(

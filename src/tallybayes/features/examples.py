@@ -98,7 +98,7 @@ def encode_labels(y: Any) -> tuple[list[Label], np.ndarray]:
 
 def _encode_numbers(y: np.ndarray) -> tuple[list[Label], np.ndarray]:
     low, high = y.min().item(), y.max().item()
-    if y.dtype.kind != "f" and 0 <= low and high < _SMALL_RANGE:  # no need to find out which occur
+    if y.dtype.kind != "f" and low >= 0 and high < _SMALL_RANGE:  # no need to find out which occur
         return [type(low)(label) for label in range(high + 1)], y.astype(np.int32)
     distinct = np.unique(y)
     return _sorted_codes(distinct.tolist(), distinct.searchsorted(y))

@@ -3,6 +3,8 @@
 Keys are stored in model files, so the hash here is part of the file format.
 """
 
+from typing import Any
+
 import numpy as np
 
 from tallybayes.kernels import helper, kernel
@@ -97,7 +99,7 @@ def _close(text: np.ndarray, token_starts: np.ndarray, written: int, tokens: int
 
 
 @helper
-def _decode(data: np.ndarray, position: int, end: int) -> tuple[int, int]:
+def _decode(data: np.ndarray, position: int, end: int) -> tuple[Any, int]:
     """The code point at `position` and its width. Malformed bytes read as a space."""
     lead = np.int64(data[U(position)])
     if lead < 0x80:

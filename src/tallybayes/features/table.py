@@ -119,7 +119,7 @@ class TableFeatures:
         return inputs + [bag_of(tokens[column], space) for column, space in self.words]
 
     def decode(self, draws: list[Any]) -> Any:
-        draws, cells = list(draws), {}
+        draws, cells = list(draws), dict[str, Any]()
         if self.numbers:
             numbers = draws.pop(0)
             cells.update(

@@ -65,7 +65,8 @@ def text_rows(data: Any) -> Rows:
         return data
     if isinstance(data, str | bytes | Mapping) or not (isinstance(data, Iterable) or hasattr(data, "shape")):
         raise DataError(f"expected a list of texts, not one {type(data).__name__}: put it in a list")
-    if len(shape := getattr(data, "shape", ())) == 2:
+    shape: Any = getattr(data, "shape", ())
+    if len(shape) == 2:
         if isinstance(data, np.ndarray) and (shape[1] > 1 or data.dtype.kind in "iu"):
             return data.tolist()  # rows of tokens
         if shape[1] != 1 or hasattr(data, "tocsr"):

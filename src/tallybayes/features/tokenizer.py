@@ -5,8 +5,8 @@ Each emoji, currency sign and letter of a script written without spaces is a tok
 """
 
 from collections.abc import Sequence
-from itertools import chain
-from typing import NamedTuple
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -52,8 +52,7 @@ class Tokens(NamedTuple):
     def words(self, row: int) -> list[str]:
         starts = self.starts[self.rows[row, 0] : self.rows[row, 1] + 1].tolist()
         return [
-            self.text[start : end - 1].tobytes().decode(errors="replace")
-            for start, end in zip(starts, starts[1:], strict=False)
+            self.text[start : end - 1].tobytes().decode(errors="replace") for start, end in pairwise(starts)
         ]
 
 
@@ -77,7 +76,7 @@ def words(text: str) -> list[str]:
     return tokenize(Spans.of([text])).words(0)
 
 
-def given_tokens(rows: Sequence[Sequence[str]]) -> Tokens:
+def given_tokens(rows: Sequence[Any]) -> Tokens:
     """Tokens that someone else has cut, taken as they are."""
     spans = Spans.of(list(chain.from_iterable(rows)))
     text = _text_buffer(len(spans.data))

@@ -1,5 +1,6 @@
 """Naive Bayes on a matrix of counts: the multinomial, complement and Bernoulli event models."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -134,7 +135,7 @@ class CountScorer:
         amounts = cells.data * (logs[first[rows], columns] - logs[second[rows], columns])
         items = list(zip(columns.tolist(), amounts.tolist(), strict=True))
         bounds = cells.indptr.tolist()
-        by_row: list[Any] = [items[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+        by_row: list[Any] = [items[start:end] for start, end in itertools.pairwise(bounds)]
         if self.model.presence:
             evidence, each = self.evidence(x, False), np.arange(len(cells))
             rest = evidence[each, first] - evidence[each, second] - np.bincount(rows, amounts, len(cells))

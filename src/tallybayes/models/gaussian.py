@@ -110,11 +110,12 @@ class GaussianScorer:
             )
             by_column += weight * (ours - theirs)
             determinants += weight * (our_rest - their_rest)
+        columns: Any = by_column.tolist()
         if all(view.covariance == SHARED for view in self.model.views):
-            return list(map(enumerate, by_column.tolist()))
+            return list(map(enumerate, columns))
         return [
             chain(enumerate(row), [(DETERMINANT, rest)])
-            for row, rest in zip(by_column.tolist(), determinants.tolist(), strict=True)
+            for row, rest in zip(columns, determinants.tolist(), strict=True)
         ]
 
     def log_density(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -31,7 +31,7 @@ class Spreads(NamedTuple):
         weight, scatter, lone = self.weight, self.scatter, self.weight <= 1
         if pooled:
             weight, scatter = weight.sum(axis=0, keepdims=True), scatter.sum(axis=0, keepdims=True)
-            lone = lone.all(axis=0, keepdims=True)
+            lone = self.weight.max(axis=0, keepdims=True) <= 1
         variances, least = scatter / np.where(weight > 0, weight, 1.0), floor * self.scale
         borrowed = (lone & (variances <= least)) | ~self.active
         return np.where(borrowed, self.scale, np.maximum(variances, least)), borrowed

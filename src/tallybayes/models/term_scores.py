@@ -294,7 +294,7 @@ def _score_left_out(
             mass = shared = square = taken = 0.0
             vanished = 0
             for cell in range(indptr[row], indptr[row + 1]):
-                term = U(terms[U(cell)])
+                term = terms[U(cell)]
                 if runs[term, 1] == 0:  # outside the dictionary
                     continue
                 share = weight * amounts[U(cell), measure]

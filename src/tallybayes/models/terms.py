@@ -1,5 +1,6 @@
 """Naive Bayes on terms: any number of views of one term tally."""
 
+import itertools
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -97,7 +98,7 @@ class TermScorer:
             zip(map(names.__getitem__, bag.terms[known].tolist()), amounts[known].tolist(), strict=True)
         )
         bounds = np.append(0, known.cumsum())[bag.indptr].tolist()
-        rows = [items[start:end] for start, end in zip(bounds, bounds[1:], strict=False)]
+        rows = [items[start:end] for start, end in itertools.pairwise(bounds)]
         if self._absence is not None:
             for row, gap in zip(
                 rows, (self._absence[first] - self._absence[second]) * (lengths > 0), strict=True

@@ -27,7 +27,7 @@ class LevelCounts(NamedTuple):
 
     @classmethod
     def of(cls, levels: Sequence[Level], counts: np.ndarray, rows: np.ndarray) -> "LevelCounts":
-        used = counts.any(axis=0)
+        used = np.asarray(counts.any(axis=0))
         kept = list(compress(levels, used.tolist()))
         return cls(dict(zip(kept, range(len(kept)), strict=True)), counts[:, used], rows)
 

@@ -12,6 +12,7 @@ With missing cells, entry (j, k) is about column j over the rows that also have 
 keep a single scatter matrix, the sum over classes.
 """
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -93,8 +94,10 @@ class Moments(NamedTuple):
         return left._settled(noise)
 
     def renumbered(self, places: np.ndarray, classes: int) -> "Moments":
-        moved = [renumbered(array, places, classes) for array in self[1 : 3 if self.layout == POOLED else 5]]
-        return self._replace(**dict(zip(self._fields[1:], moved, strict=False)))
+        weight, mean = renumbered(self.weight, places, classes), renumbered(self.mean, places, classes)
+        if self.layout == POOLED:
+            return self._replace(weight=weight, mean=mean)
+        return Moments(self.layout, weight, mean, *(renumbered(own, places, classes) for own in self[3:]))
 
     def _outer(self, gap: np.ndarray, weight: np.ndarray) -> np.ndarray:
         if self.layout == DIAGONAL:
@@ -144,7 +147,7 @@ def count_moments(
     centred = np.empty(values.shape)
     gaps = _centre(values.size, values, order, labels, weights, mean, centred)
     bounds = np.append(0, np.bincount(labels, minlength=classes).cumsum()).tolist()
-    groups = [slice(start, end) for start, end in zip(bounds, bounds[1:], strict=False)]
+    groups = [slice(start, end) for start, end in itertools.pairwise(bounds)]
     if gaps:
         observed = (values == values)[order] * np.sqrt(weights[order])[:, None]
         weight = np.array([observed[group].T @ observed[group] for group in groups])

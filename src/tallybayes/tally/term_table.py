@@ -141,7 +141,7 @@ class TermTable:
 
     def __setstate__(self, state: TermCounts) -> None:
         # Copied because joblib may hand over read-only memory maps.
-        self.add(TermCounts(*(np.require(array, requirements="WE") for array in state)))
+        self.add(TermCounts(*(np.require(array, requirements="W") for array in state)))
 
     def _find(self, keys: np.ndarray, grow: bool = False) -> np.ndarray:
         numbers = np.empty(len(keys), np.int64)

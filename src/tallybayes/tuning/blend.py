@@ -1,5 +1,6 @@
 """Fitting a blend: a weight for each view and a bias for each class, by log-loss on left-out evidence."""
 
+import itertools
 from typing import NamedTuple
 
 import numpy as np
@@ -97,7 +98,7 @@ class _Problem:
         cells -= expected.take(rows, axis=1)
         cells *= root
         bounds = np.searchsorted(labels, np.arange(self.classes + 1))
-        mixed = np.column_stack([cells[:, a:b] @ root[a:b] for a, b in zip(bounds, bounds[1:], strict=False)])
+        mixed = np.column_stack([cells[:, a:b] @ root[a:b] for a, b in itertools.pairwise(bounds)])
         between_biases = np.diag(weighted.sum(axis=1)) - weighted @ probabilities.T
         return gradient, np.block([[cells @ cells.T, mixed], [mixed.T, between_biases]])
 
