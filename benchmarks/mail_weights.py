@@ -19,10 +19,9 @@ from tallybayes.tuning.blend import fit_blend
 FOLDS = 10
 SIZES = [(15, 15), (35, 15), (15, 35), (130, 70), (70, 130), (300, 300), (1000, 40), (30, 400)]  # ham, spam
 DRAWS, SCORED_A_DRAW = 4, 150
-# ccert-6k has no headers, and its ham is forum posts, so it counts for less.
-CORPUS_WEIGHTS = {"spamassassin": 1.0, "ccert-6k": 0.25}
-# Every view keeps some weight, since other people's mail will need views that these corpora don't.
 DEFAULT_WEIGHT, STIFFNESS = 0.15, 200.0
+# Every view keeps some weight, since other people's mail will need views that these corpora don't.
+LEAST_WEIGHT = 0.05
 
 
 def splits(labels: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -52,26 +51,33 @@ def held_out_evidence(extracts: list[Extract], labels: np.ndarray) -> Iterator[t
         yield labels[scored], np.hstack([evidence * (1 - maturity), evidence * maturity])
 
 
-def gather() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Labels, evidence and row weights."""
+def gather() -> tuple[np.ndarray, np.ndarray]:
+    """Labels and evidence, from both corpora."""
     rows = []
-    for name, weight in CORPUS_WEIGHTS.items():
+    for name in mail_corpora.CORPORA:
         learning_half, _ = mail_corpora.halves(mail_corpora.for_accuracy(name))
         extracts = [extract(message, identify=True) for message, _ in learning_half]
-        for labels, evidence in held_out_evidence(extracts, np.array([int(s) for _, s in learning_half])):
-            rows.append((labels, evidence, np.full(len(labels), weight)))
-    labels, evidence, row_weights = map(np.concatenate, zip(*rows, strict=True))
-    return labels, evidence, row_weights
+        rows += held_out_evidence(extracts, np.array([int(spam) for _, spam in learning_half]))
+    labels, evidence = map(np.concatenate, zip(*rows, strict=True))
+    return labels, evidence
 
 
-def fit(labels: np.ndarray, evidence: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
+def fit(labels: np.ndarray, evidence: np.ndarray) -> np.ndarray:
     """FEW and MANY: a weight for each view, and then the bias."""
     is_view = np.tile(np.arange(len(scoring.VIEWS) + 1) < len(scoring.VIEWS), 2)
-    # The blend has one bias, and no weight below 0: a column of -1 lets each size lower its own.
-    by_class = np.stack([np.zeros_like(evidence), evidence * np.where(is_view, 1, -1)], axis=2)
-    stiffness = np.where(is_view, STIFFNESS, 0.1)
-    blend = fit_blend(by_class, labels, row_weights, np.zeros(2), DEFAULT_WEIGHT * is_view, stiffness)
-    return np.where(is_view, blend.weights, blend.biases[1] - blend.biases[0] - blend.weights).reshape(2, -1)
+    # The blend has one bias, and no weight below 0. So a column of -1 lets each size lower its own bias,
+    # and a last column, whose weight is held at 1, gives each view its least weight.
+    columns = np.column_stack([evidence * np.where(is_view, 1, -1), evidence @ (LEAST_WEIGHT * is_view)])
+    blend = fit_blend(
+        np.stack([np.zeros_like(columns), columns], axis=2),
+        labels,
+        row_weights=np.ones(len(labels)),
+        log_priors=np.zeros(2),
+        defaults=np.append((DEFAULT_WEIGHT - LEAST_WEIGHT) * is_view, 1),
+        stiffness=np.append(np.where(is_view, STIFFNESS, 0.1), 1e9),
+    )
+    fitted, bias = blend.weights[:-1], blend.biases[1] - blend.biases[0]
+    return np.where(is_view, LEAST_WEIGHT + fitted, bias - fitted).reshape(2, -1)
 
 
 def main() -> None:

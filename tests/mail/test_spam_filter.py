@@ -25,19 +25,21 @@ def test_a_store_of_format_1_gives_the_same_verdicts_and_can_forget(tmp_path):
     with SpamFilter(shutil.copy(ROOT / "tests" / "stored" / "mail-v1.db", tmp_path)) as stored:
         assert stored.status()[1:] == (24, 24, 2013, True)
         scores = [verdict.score for _, verdict in stored.check_many(read_messages(EXAMPLES / "unseen"))]
-        assert scores == [15.7, -13.0, -12.5, 17.4]
+        assert scores == [18.2, -14.3, -14.9, 20.8]
         assert stored.forget(read_messages(EXAMPLES / "ham.mbox", EXAMPLES / "spam.mbox")).forgotten == 48
         assert stored.status().tokens == 0
 
 
-def test_evidence_is_the_weighted_log_ratio_of_smoothed_counts():
+def test_evidence_is_the_weighted_damped_log_ratio_of_smoothed_counts():
     with SpamFilter(":memory:") as spam_filter:
         for spam, bodies in ((False, ["cash"] + ["tea"] * 9), (True, ["cash"] * 7 + ["tea"] * 3)):
             spam_filter.learn(
                 [f"Message-ID: {spam}{n}\n\n{b}".encode() for n, b in enumerate(bodies)], spam=spam
             )
         clues = dict(spam_filter.explain(b"\ncash", top=None).clues)
-    assert clues.get("cash", 0) == pytest.approx(weights.WEIGHTS["body words"][0] * math.log(7.03 / 1.03))
+    assert clues["cash"] == pytest.approx(
+        weights.WEIGHTS["body words"][0] * 10 * math.asinh(math.log(7.3 / 1.3) / 10)
+    )
 
 
 def test_it_is_unsure_until_it_has_enough_of_both_classes():

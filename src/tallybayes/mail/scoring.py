@@ -12,7 +12,11 @@ from tallybayes.models.term_scores import View, term_contributions, term_evidenc
 
 VIEWS = (*(f"{field} words" for field in WORD_FIELDS), *(f"{field} pairs" for field in PAIR_FIELDS))
 MANY_MESSAGES = 1000
-ALPHA, LOPSIDED = 0.03, 0.5
+# A term seen in one class alone is strong evidence, but only once there is much mail.
+_FEW_ALPHA, _MANY_ALPHA = 0.3, 0.03
+# Past about this, a view's evidence grows only as its logarithm: its terms mostly repeat one another,
+# and one field, which may be forged, should not outvote the rest.
+_DAMPING = 10.0
 
 
 def is_ready(messages: tuple[int, int]) -> bool:
@@ -20,18 +24,18 @@ def is_ready(messages: tuple[int, int]) -> bool:
 
 
 def maturity(messages: tuple[int, int]) -> float:
-    """From 0 to 1 as the smaller class grows: how far the weights have moved from FEW to MANY."""
+    """From 0 to 1 as the smaller class grows: how far the settings have moved from FEW to MANY."""
     return min(math.log(min(messages) / MIN_MESSAGES) / math.log(MANY_MESSAGES / MIN_MESSAGES), 1.0)
 
 
 def evidence(batch: list[Terms], counts: Counts) -> np.ndarray:
-    """Messages × views: each view's log-likelihood ratio."""
+    """Messages × views: each view's log-likelihood ratio, damped."""
     view = _view(counts)
     ratios = [
         _ratio(term_evidence(bag, counts.lookup(slots), view)).reshape(-1, len(fields))
         for fields, bag, slots in batch
     ]
-    return np.concatenate(ratios, axis=1)
+    return _damped(np.concatenate(ratios, axis=1))
 
 
 def log_odds(batch: list[Terms], counts: Counts) -> list[float]:
@@ -43,15 +47,24 @@ def log_odds(batch: list[Terms], counts: Counts) -> list[float]:
 def contributions(batch: list[Terms], counts: Counts) -> np.ndarray:
     """What each cell of one message's bags adds to its log-odds."""
     view = _view(counts)
-    ratios = [_ratio(term_contributions(bag, counts.lookup(slots), view)) for _, bag, slots in batch]
-    cells = np.concatenate([np.diff(terms.bag.indptr) for terms in batch])
-    return np.concatenate(ratios) * _blend(counts)[0].repeat(cells)
+    ratios = np.concatenate(
+        [_ratio(term_contributions(bag, counts.lookup(slots), view)) for _, bag, slots in batch]
+    )
+    owners = np.arange(len(VIEWS)).repeat(np.concatenate([np.diff(terms.bag.indptr) for terms in batch]))
+    sums = np.bincount(owners, ratios, len(VIEWS))
+    kept = np.divide(_damped(sums), sums, out=np.ones(len(VIEWS)), where=sums != 0)
+    return ratios * (kept * _blend(counts)[0])[owners]
 
 
 def _view(counts: Counts) -> np.ndarray:
+    alpha = _FEW_ALPHA * (_MANY_ALPHA / _FEW_ALPHA) ** maturity(counts.messages)
     # A term that a small class has never had says little, so lopsided counts are smoothed more.
-    alpha = ALPHA * (max(counts.messages) / min(counts.messages)) ** LOPSIDED
+    alpha *= math.sqrt(max(counts.messages) / min(counts.messages))
     return view_table([View("multinomial", alpha, unit_length=True, rarity=True)])
+
+
+def _damped(ratios: np.ndarray) -> np.ndarray:
+    return _DAMPING * np.arcsinh(ratios / _DAMPING)
 
 
 def _ratio(scores: np.ndarray) -> np.ndarray:
