@@ -11,8 +11,6 @@ import threading
 from collections.abc import Callable
 from typing import Any, TypeVar
 
-import numpy as np
-
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # In inner-loop steps of about a microsecond: past this, loading Numba would have been quicker.
@@ -54,6 +52,8 @@ class Kernel:
             return self._compiled(*arguments)
         _steps_left -= steps + 1
         if _steps_left >= 0:
+            import numpy as np  # here, so that `mail filter` can start even if NumPy is broken
+
             with np.errstate(all="ignore"):  # hashes wrap round, as they do when compiled
                 return self._function(*arguments)
         with _lock:
