@@ -134,7 +134,8 @@ def as_html(explanation: "Explanation", top: int = 10) -> str:
         label = escaped(clipped(f"{name} = {value}" if value else name, 2 * _VALUE_WIDTH))
         parts.append(
             f'<tr><td style="text-align:left;overflow-wrap:anywhere">{label}</td>'
-            f'<td style="text-align:right">{amount:+.2f}</td><td style="width:8em"><div style="{style}"></div></td></tr>'
+            f'<td style="text-align:right">{amount:+.2f}</td>'
+            f'<td style="width:8em"><div style="{style}"></div></td></tr>'
         )
     return f'<div class="explanation tex2jax_ignore mathjax_ignore">{"".join(parts)}</table></div>'
 

@@ -86,7 +86,7 @@ class LabelledFiles:
 
     def with_places(self) -> Iterator[tuple[Examples, Callable[[int], tuple[int, str]]]]:
         """Each batch with a function from its rows to their number among all data rows, and their place."""
-        types = (
+        types: Any = (
             self._columns.types | {self._label: "raw"} | ({self._weight: "number"} if self._weight else {})
         )
         self.rows = self.unlabelled = 0

@@ -58,7 +58,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
     version = plain.get("format") if isinstance(plain, dict) else None
     if isinstance(version, int) and version > FORMAT:
         raise ModelFileError(
-            f"{os.fspath(path)} has format {version}, from a newer tallybayes; this one reads up to {FORMAT}: upgrade it"
+            f"{os.fspath(path)} has format {version}, from a newer tallybayes than this one: upgrade to read it"
         )
     try:
         require(version == FORMAT, "it has no format version")

@@ -35,8 +35,8 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
     sample = sample.first(min(wanted, _MOST_SCORES // scores_a_row))
     examples = sample.examples
     labels = places_in(classifier.labels, examples.labels)[examples.codes]
-    left_out, row_weights = _what_to_leave_out(sample, labels, is_text)
-    left_out = LeftOut(labels, left_out * learnt)
+    taken, row_weights = _what_to_leave_out(sample, labels, is_text)
+    left_out = LeftOut(labels, taken * learnt)
     log_priors = classifier.parameters.log_priors[0]
     # A row can't be judged if nothing else of its class remains.
     usable = (labels >= 0) & (left_out.weights < (1 - 1e-9) * classifier.class_weights[labels])

@@ -40,6 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     label = arguments.label or (like.settings.label_column if like else "label")
     expected = files.expected_columns(like.settings.features) if like else []
     with Source(arguments.data, shared.read_options(arguments), expected, label) as source:
+        plan: Any
         if like:
             plan, outline, known = like.settings, like.settings.features, like.labels
         else:

@@ -258,6 +258,4 @@ def labelled(rows: Rows, y: Any, sample_weight: Any) -> Examples:
     return Examples.of(rows, y, sample_weight)
 
 
-@cache
-def _parameter_names(estimator: type[Estimator]) -> list[str]:
-    return list(estimator().get_params())
+_parameter_names: Any = cache(lambda estimator: list(estimator().get_params()))

@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pytest
+from cases import CASES, assert_same, shared_data
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.metrics import log_loss
+
+from tallybayes import TextClassifier
+from tallybayes.classifier import fitting
+from tallybayes.features.examples import Examples
+from tallybayes.tuning import sample as sampling
+from tallybayes.tuning.blend import fit_blend
+
+TEXT = CASES[0]
+
+
+def weights_of(model):
+    return np.concatenate([part.weights for part in model.classifier_.settings.models])
+
+
+@pytest.mark.parametrize("signed", [False, True])
+def test_the_blend_is_the_minimum_that_scipy_finds(signed):
+    rng = np.random.default_rng(0)
+    labels, row_weights, priors = rng.integers(3, size=300), rng.random(300) + 0.5, np.log([0.2, 0.3, 0.5])
+    evidence = (
+        rng.normal(size=(300, 4, 3)) + np.eye(3)[labels][:, None] * np.array([1, 0.5, 0, -0.5])[:, None]
+    )
+
+    def objective(point):
+        logs = log_softmax(priors + point[4:] + np.einsum("rvc,v->rc", evidence, point[:4]), axis=1)
+        return (
+            -row_weights @ logs[np.arange(300), labels]
+            + 1.5 * ((point[:4] - 0.3) ** 2).sum()
+            + (point[4:] ** 2).sum()
+        )
+
+    best = minimize(objective, np.zeros(7), bounds=[(None if signed else 0, None)] * 4 + [(None, None)] * 3)
+    blend = fit_blend(evidence, labels, row_weights, priors, np.full(4, 0.3), 3.0, signed)
+    np.testing.assert_allclose(np.append(blend.weights, blend.biases), best.x, atol=5e-3)
+
+
+def test_the_sample_is_of_the_whole_input_in_any_order_or_chunking(monkeypatch):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 200)
+    whole = Examples.of([f"row {number % 2000}" for number in range(4000)], np.arange(4000) % 2000 // 1000)
+    shuffled = whole.take(np.random.default_rng(0).permutation(4000))
+    once = sampling.draw_sample([whole])
+    in_pieces = sampling.draw_sample(shuffled.cut(slice(start, start + 70)) for start in range(0, 4000, 70))
+    assert once.examples.rows == in_pieces.examples.rows
+    assert in_pieces.copies.tolist() == [2] * 200
+    assert 70 < in_pieces.examples.codes.sum() < 130
+
+
+def test_repeated_rows_do_not_flatter_the_estimate():
+    X, _ = TEXT.data(400)
+    y = np.random.default_rng(0).integers(2, size=400)
+    assert TextClassifier().fit(np.tile(X, 3), np.tile(y, 3)).estimate_.accuracy < 0.65
+
+
+@pytest.mark.parametrize("rows", [3, 20])
+def test_few_rows_give_sensible_weights(rows):
+    X, y = TEXT.data(rows)
+    model = TextClassifier().fit(X, y)
+    assert model.score(X, y) == 1
+    assert np.abs(weights_of(model) - model.classifier_.settings.defaults).max() < 0.6
+
+
+def test_updates_keep_the_weights_until_retuned():
+    (X, y), (new, new_y) = TEXT.data(600), TEXT.data(600, seed=1)
+    model = TextClassifier().partial_fit(X[:12], y[:12])
+    first = weights_of(model)
+    np.testing.assert_array_equal(weights_of(model.partial_fit(X[12:], y[12:])), first)
+    assert_same(model.retune(X, y), TextClassifier().fit(X, y), new)
+    before = log_loss(new_y, model.predict_proba(new))
+    with pytest.raises(ValueError, match="held_out"):
+        model.retune(new, new_y)
+    assert log_loss(new_y, model.retune(new, new_y, held_out=True).predict_proba(new)) < before
+
+
+def test_a_new_class_has_no_bias_and_an_empty_text_gets_the_prior():
+    X, y = TEXT.data(300)
+    model = TextClassifier().fit(X, y).partial_fit(["brand new words"], ["dog"])
+    assert model.predict(["brand new words"]) == ["dog"]
+    np.testing.assert_allclose(model.predict_proba(["", "zzzzzz"]), [model.class_prior_] * 2)
+
+
+def test_an_endless_vocabulary_is_hashed_ngrams_first(monkeypatch):
+    monkeypatch.setattr(fitting, "_SLOT_ROOM", 20_000)
+    X, y = TEXT.data(2000)
+    for room, words_hashed in ((90_000, False), (1000, True)):
+        monkeypatch.setattr(fitting, "VOCABULARY_ROOM", room)
+        model = TextClassifier().fit(X, y)
+        words, pairs = (part.space for part in model.classifier_.settings.models[:2])
+        assert (bool(words.word_slots), pairs.ngram_slots) == (words_hashed, 128)
+        assert model.classifier_.tallies[1].size <= 128
+        assert_same(model.forget(X[500:], y[500:]), model.blank().fit(X[:500], y[:500]), X)
+
+
+@pytest.mark.parametrize(
+    ("name", "accuracy", "loss"),
+    [("sms-spam", 0.9874, 0.096), ("waimai", 0.8786, 0.401), ("thucnews-titles", 0.8221, 0.585)],
+)
+def test_the_default_beats_scikit_learns_multinomial_model(name, accuracy, loss):
+    train, test = (
+        pd.read_csv(shared_data(f"text/{name}.{part}.csv.gz"), keep_default_na=False)
+        for part in ("train", "test")
+    )
+    model = TextClassifier().fit(train.text, train.label)
+    assert model.score(test.text, test.label) > accuracy
+    assert log_loss(test.label, model.predict_proba(test.text)) < loss
