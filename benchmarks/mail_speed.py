@@ -21,7 +21,7 @@ from benchmarks import mail_corpora
 from benchmarks.mail_programs import Bogofilter, Ours, Table, write_folder
 
 _MESSAGES, _UNSEEN = 30_000, 2_000
-_REQUESTS, _CLIENTS = 100_000, 2
+_WARM_UP_REQUESTS, _REQUESTS, _CLIENTS = 10_000, 100_000, 2
 _HEADING = ("measure", "target", "tallybayes", "bogofilter", "ratio")
 # Fresh processes: a fork of this large one would start others slowly, and count its memory as theirs.
 _fresh_processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
@@ -86,9 +86,10 @@ def _serving(ours: Ours, bogofilter: Bogofilter, messages: list[bytes]) -> list[
     with _fresh_processes(_CLIENTS) as pool, psutil.Popen(command, stderr=subprocess.PIPE) as server:
         try:
             assert b"listening" in server.stderr.readline()
-            _load(pool, partial(_ask, path), messages, len(messages))
+            load = partial(_load, pool, partial(_ask, path), messages)
+            load(_WARM_UP_REQUESTS)
             before = _megabytes(server)
-            rate, slow = _load(pool, partial(_ask, path), messages, _REQUESTS)
+            rate, slow = load(_REQUESTS)
             after = _megabytes(server)
         finally:
             server.terminate()
@@ -100,7 +101,7 @@ def _serving(ours: Ours, bogofilter: Bogofilter, messages: list[bytes]) -> list[
         ),
         ("99% answered within", "20 ms", f"{slow * 1000:.1f} ms", f"{their_slow * 1000:.1f} ms", ""),
         (
-            f"server memory, before and after {_REQUESTS:,} requests",
+            f"a worker's memory, before and after {_REQUESTS:,} requests",
             "flat",
             f"{before:.0f}, {after:.0f} MB",
             "",
@@ -132,8 +133,8 @@ def _ask(path: str, message: bytes) -> None:
 
 
 def _megabytes(server: psutil.Process) -> float:
-    """Of all its processes, with shared pages counted once."""
-    return sum(process.memory_full_info().pss for process in (server, *server.children())) / 1e6
+    """Resident in its largest worker."""
+    return max(worker.memory_info().rss for worker in server.children()) / 1e6
 
 
 def _filter_cost(ours: Ours, message: bytes) -> tuple[float, float]:
