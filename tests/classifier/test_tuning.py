@@ -79,7 +79,8 @@ def test_updates_keep_the_weights_until_retuned():
 
 def test_a_new_class_has_no_bias_and_an_empty_text_gets_the_prior():
     X, y = TEXT.data(300)
-    model = TextClassifier().fit(X, y).partial_fit(["brand new words"], ["dog"])
+    model = TextClassifier().fit(X, y).partial_fit(["brand new words"] * 3, ["dog"] * 3)
+    assert "dog" not in dict(model.classifier_.settings.biases)
     assert model.predict(["brand new words"]) == ["dog"]
     np.testing.assert_allclose(model.predict_proba(["", "zzzzzz"]), [model.class_prior_] * 2)
 

@@ -59,7 +59,7 @@ def test_the_estimator_contract(estimator, check):
             sparse.coo_array(COUNTS / 3),
         ),
         ("BernoulliNB", {"alpha": 0.3}, sparse.csc_array(COUNTS)),
-        ("BernoulliNB", {"binarize": -0.5}, NUMBERS),
+        ("BernoulliNB", {"binarize": 0.5}, NUMBERS),
         ("BernoulliNB", {"binarize": None}, COUNTS > 0),
         ("ComplementNB", {}, sparse.csr_array(COUNTS)),
         ("ComplementNB", {"norm": True}, COUNTS),

@@ -60,7 +60,7 @@ class FullNormals:
         stretch, kept = held / (held - weight), 1 - weight / rows
         pull, own = weight * stretch / rows, squares[each, labels]
         slack = 1 - pull * own
-        inexact = emptied | (slack < _CANCELLED) | ~self.covariances.regular[group]
+        inexact = emptied | (slack < _CANCELLED) | ~self.covariances.regular.all()
         inexact |= observed[:, 0] < self._spreads.active.sum()
         slack = np.maximum(slack, _CANCELLED)
         if self._shared:
