@@ -19,8 +19,8 @@ def weights_of(model):
     return np.concatenate([part.weights for part in model.classifier_.settings.models])
 
 
-@pytest.mark.parametrize("signed", [False, True])
-def test_the_blend_is_the_minimum_that_scipy_finds(signed):
+@pytest.mark.parametrize("floors", [None, np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])])
+def test_the_blend_is_the_minimum_that_scipy_finds(floors):
     rng = np.random.default_rng(0)
     labels, row_weights, priors = rng.integers(3, size=300), rng.random(300) + 0.5, np.log([0.2, 0.3, 0.5])
     evidence = (
@@ -35,8 +35,9 @@ def test_the_blend_is_the_minimum_that_scipy_finds(signed):
             + (point[4:] ** 2).sum()
         )
 
-    best = minimize(objective, np.zeros(7), bounds=[(None if signed else 0, None)] * 4 + [(None, None)] * 3)
-    blend = fit_blend(evidence, labels, row_weights, priors, np.full(4, 0.3), 3.0, signed)
+    above = np.eye(4) if floors is None else floors
+    best = minimize(objective, np.zeros(7), constraints={"type": "ineq", "fun": lambda at: above @ at[:4]})
+    blend = fit_blend(evidence, labels, row_weights, priors, np.full(4, 0.3), 3.0, floors)
     np.testing.assert_allclose(np.append(blend.weights, blend.biases), best.x, atol=5e-3)
 
 
@@ -63,6 +64,15 @@ def test_few_rows_give_sensible_weights(rows):
     model = TextClassifier().fit(X, y)
     assert model.score(X, y) == 1
     assert np.abs(weights_of(model) - model.classifier_.settings.defaults).max() < 0.6
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_learnt_text_is_evidence_for_its_label_even_when_labels_are_noise(seed):
+    rng = np.random.default_rng(seed)
+    X = [" ".join(map(str, rng.zipf(1.3, 8))) for _ in range(60)]
+    model = TextClassifier().fit(X, np.arange(60) % 2)
+    learnt = model.partial_fit(["quite new words here", "wholly other ones there"], [0, 1])
+    assert min(learnt.explain(["quite new words here"], 0, 1)[0].contributions.values()) > -0.05
 
 
 def test_updates_keep_the_weights_until_retuned():

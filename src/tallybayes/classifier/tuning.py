@@ -1,6 +1,8 @@
 """Tuning a blend: score sampled rows against the tally less themselves, and fit the views' weights to that."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ from tallybayes.tuning.sample import Sample
 _TEXT_SCORES, _TABLE_SCORES, _FEWEST_ROWS = 8 << 20, 3 << 20, 1000
 _MOST_SCORES = 32 << 20
 _TEXT_STIFFNESS, _TABLE_STIFFNESS = 3.0, 4.0
+_TERM_AMOUNTS = (0.0, 0.2, 2.0, 200.0)  # in a class: about none, one row's worth, ten and a thousand
 _FEWEST_ROWS_TO_TUNE = 10
 _MOST_CLASSES = 3000  # fitting their biases takes cubic time
 _HEAVIEST_ROW = 10.0  # times the median: a text that came a thousand times is still one example
@@ -57,7 +60,7 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
             np.array(settings.defaults),
         ),
         stiffness=_TEXT_STIFFNESS if is_text else _TABLE_STIFFNESS,
-        signed=is_text,  # its views differ only in smoothing, and their differences are informative
+        floors=_smoothing_floors(settings.models) if is_text else None,
     )
     biases = tuple(zip(classifier.labels, blend.biases.tolist(), strict=True))
     estimate = Estimate(float(blend.accuracy), float(blend.log_loss), len(rows))
@@ -93,6 +96,17 @@ def view_evidence(classifier: Classifier, rows: Rows, left_out: LeftOut) -> np.n
 
     list(map_in_order(score, classifier.slices(rows, views)))
     return evidence
+
+
+def _smoothing_floors(models: Sequence[Any]) -> np.ndarray:
+    """A text part's views differ in smoothing, and their differences are informative, so some may be negative.
+
+    But together they must make a term count for the class that has it, and for more as the class has more.
+    """
+    parts = np.repeat(np.arange(len(models)), [len(model.views) for model in models])
+    alphas = np.array([view.alpha for model in models for view in model.views])
+    rises = np.diff(np.log(alphas + np.array(_TERM_AMOUNTS)[:, None]), axis=0)
+    return np.concatenate([rises * (parts == part) for part in range(len(models))])
 
 
 def _what_to_leave_out(sample: Sample, labels: np.ndarray, is_text: bool) -> tuple[np.ndarray, np.ndarray]:

@@ -25,26 +25,28 @@ def fit_blend(
     log_priors: np.ndarray,
     defaults: np.ndarray,
     stiffness: np.ndarray | float,
-    signed: bool = False,
+    floors: np.ndarray | None = None,
 ) -> Blend:
     """Minimise the log-loss of `softmax(log_priors + biases + weights · evidence)`.
 
     `evidence` is rows × views × classes. Each weight is drawn to its default by a Gaussian prior of
-    precision `stiffness`, so that few rows move it little. Unless `signed`, no weight is negative.
+    precision `stiffness`, so that few rows move it little. No entry of `floors @ weights` is negative or,
+    without `floors`, no weight.
     """
     rows, views, classes = evidence.shape
     stiffness = np.broadcast_to(stiffness, views)
     # Relative to the true class, which makes the gradient a plain expectation; and with views outermost.
     margins = (evidence - evidence[np.arange(rows), :, labels][:, :, None]).transpose(1, 2, 0)
-    ties = _ties(margins, row_weights)
+    ties = _ties(margins, row_weights) if floors is None else None
     if ties is not None:
         members = ties.sum(axis=1)
         margins = np.tensordot(ties, margins, 1)
         defaults, stiffness = ties @ defaults / members, ties @ stiffness
     problem = _Problem(np.ascontiguousarray(margins), labels, row_weights, log_priors)
     centre = np.append(defaults, np.zeros(classes))
-    lowest = np.append(np.full(len(defaults), -np.inf if signed else 0.0), np.full(classes, -np.inf))
-    point = _minimise(problem, centre, np.append(stiffness, np.full(classes, _BIAS_STIFFNESS)), lowest)
+    floors = np.pad(np.eye(len(defaults)) if floors is None else floors, ((0, 0), (0, classes)))
+    point = _minimise(problem, centre, np.append(stiffness, np.full(classes, _BIAS_STIFFNESS)), floors)
+    point[np.abs(point) < 1e-9] = 0.0  # a view of no weight is never scored
     loss, probabilities = problem.loss(point)
     weights, total = point[:-classes], row_weights.sum()
     accuracy = row_weights @ (probabilities.argmax(axis=0) == labels) / total
@@ -103,8 +105,8 @@ class _Problem:
         return gradient, np.block([[cells @ cells.T, mixed], [mixed.T, between_biases]])
 
 
-def _minimise(problem: _Problem, centre: np.ndarray, stiffness: np.ndarray, lowest: np.ndarray) -> np.ndarray:
-    """Newton's method with bounds and a backtracking line search."""
+def _minimise(problem: _Problem, centre: np.ndarray, stiffness: np.ndarray, floors: np.ndarray) -> np.ndarray:
+    """Newton's method with `floors @ point >= 0`, and a backtracking line search."""
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, probabilities = problem.loss(point)
@@ -118,10 +120,13 @@ def _minimise(problem: _Problem, centre: np.ndarray, stiffness: np.ndarray, lowe
     for _ in range(_MAX_STEPS):
         gradient, hessian = problem.derivatives(probabilities)
         gradient += stiffness * (point - centre)
-        step = _bounded_step(hessian + np.diag(stiffness), gradient, lowest - point)
+        # By the dual: find how hard each floor must push back on the free step.
+        solved = np.linalg.solve(hessian + np.diag(stiffness), np.column_stack([-gradient, floors.T]))
+        free, responses = solved[:, 0], solved[:, 1:]
+        step = free + responses @ _nonnegative_minimum(floors @ responses, floors @ (point + free))
         gain = -(gradient @ step)
         for length in 0.5 ** np.arange(30):
-            trial = np.maximum(point + length * step, lowest)
+            trial = point + length * step
             if (tried := objective(trial))[0] <= value - 0.05 * length * gain:
                 point, (value, probabilities) = trial, tried
                 break
@@ -132,23 +137,23 @@ def _minimise(problem: _Problem, centre: np.ndarray, stiffness: np.ndarray, lowe
     return point
 
 
-def _bounded_step(hessian: np.ndarray, gradient: np.ndarray, lowest: np.ndarray) -> np.ndarray:
-    """The quadratic model's minimum with `step >= lowest`, by an active set."""
-    step = np.zeros(len(gradient))
-    held = (lowest >= 0) & (gradient > 0)
-    for _ in range(3 * len(step)):
+def _nonnegative_minimum(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    """The x ≥ 0 that minimises `x @ hessian @ x / 2 + gradient @ x`, by an active set."""
+    x = np.zeros(len(gradient))
+    held = gradient > 0
+    for _ in range(3 * len(x)):
         free = ~held
-        change = np.zeros(len(step))
-        change[free] = np.linalg.solve(hessian[np.ix_(free, free)], -(gradient + hessian @ step)[free])
-        blocked = free & (step + change < lowest)
+        change = np.zeros(len(x))
+        change[free] = np.linalg.solve(hessian[np.ix_(free, free)], -(gradient + hessian @ x)[free])
+        blocked = free & (x + change < 0)
         if blocked.any():
-            reach = np.where(blocked, (lowest - step) / np.where(blocked, change, 1.0), np.inf)
-            step = np.maximum(step + reach.min() * change, lowest)
+            reach = np.where(blocked, -x / np.where(blocked, change, 1.0), np.inf)
+            x = np.maximum(x + reach.min() * change, 0.0)
             held |= reach <= reach.min()
             continue
-        step += change
-        pull = np.where(held, gradient + hessian @ step, 0.0)
-        if pull.min() > -1e-9 * np.abs(gradient).max():
+        x += change
+        pull = np.where(held, gradient + hessian @ x, 0.0)
+        if pull.min() >= -1e-12 * np.abs(gradient).max():
             break
         held[pull.argmin()] = False
-    return step
+    return x
