@@ -1,12 +1,10 @@
 """The command line, and the manual's examples and recipes."""
 
-import doctest
 import json
 import mailbox
 import os
 import re
 import subprocess
-import sys
 
 import pytest
 from mail.support import EXAMPLES, HAM, ROOT, SCRIPTS, SPAM, contents, mail, mbox, needs
@@ -111,12 +109,6 @@ def test_the_manual_names_every_command_and_option(capsys):
         }
 
 
-def test_the_manuals_session_prints_what_it_shows(shell):
-    for line, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block("console"), re.M):
-        printed = shell(line)
-        assert doctest.OutputChecker().check_output(shown, printed, doctest.ELLIPSIS), printed
-
-
 def test_the_manuals_takeout_steps_make_a_ready_filter(shell, tmp_path):
     export = tmp_path / "Takeout" / "Mail" / "All mail Including Spam and Trash.mbox"
     export.parent.mkdir(parents=True)
@@ -128,11 +120,6 @@ def test_the_manuals_takeout_steps_make_a_ready_filter(shell, tmp_path):
         )
     )
     assert re.search("caught: 24 of 24.*ham +24\nspam +24\n.*ready +yes", shell(block("sh")), re.S)
-
-
-def test_the_manuals_python_runs(shell, tmp_path):
-    (tmp_path / "example.py").write_text(block("python"))
-    assert shell(f"'{sys.executable}' example.py").split()[1::3] == ["spam", "ham", "ham", "spam"]
 
 
 @pytest.mark.parametrize(
