@@ -1,8 +1,11 @@
 """Fitting and predicting on Dask. Workers tally their partitions, and only samples and tallies travel."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any
 
 from tallybayes.classifier import files, fitting
@@ -11,38 +14,29 @@ from tallybayes.classifier.options import TABLE, TEXT, Options
 from tallybayes.classifier.recipes import matrix_outline
 from tallybayes.classifier.settings import Settings
 from tallybayes.errors import DataError, MissingExtraError
-from tallybayes.features.examples import Examples, Label
+from tallybayes.features.examples import Examples
 from tallybayes.features.kinds import table_outline
 from tallybayes.features.matrices import CATEGORIES, MatrixFeatures
 from tallybayes.features.rows import Rows
 from tallybayes.features.text import TextFeatures, form_of, text_rows
-from tallybayes.io.labels import Labels
-from tallybayes.io.options import ReadOptions
-from tallybayes.io.source import Source
-from tallybayes.tuning.sample import Sample, draw_sample
+from tallybayes.tuning.sample import SAMPLE_ROWS, Sample, draw_sample
 
 try:
     import dask
 except ImportError:
     raise MissingExtraError("training on a cluster", "dask") from None
 
+Work = Callable[[Iterable[Examples]], Any]
 _FAN_IN = 4
 
 
 def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
     """Fit `model` to a Dask DataFrame, as `model.fit` would to the whole of it, and return it."""
-    for name in filter(None, [label, weight]):
-        if name not in frame.columns:
-            raise DataError(
-                f"the frame has no column {name!r}; its columns are {', '.join(map(str, frame.columns))}"
-            )
-    plan, partitions, others = model.plan(), frame.to_delayed(), [label, *filter(None, [weight])]
-    if isinstance(plan, Settings):
-        outline = plan.features
-    else:
-        outline = _first_found(partial(_outline_of_frame, plan, others), partitions)
-    data = ClusterData(partitions, partial(_examples_of_frame, outline, label, weight))
-    classifier = fitting.fit_to_plan(plan, outline, data)
+    _require_dask_frame(frame)
+    _require_columns(frame, _not_features(label, weight))
+    plan = model.plan()
+    data = _FrameData(frame, plan, label, weight)
+    classifier = fitting.fit_to_plan(plan, data.outline, data)
     classifier.rescore(replace(classifier.settings, label_column=str(label)))
     return model.adopt(classifier)
 
@@ -51,113 +45,99 @@ def predict(model: Any, frame: Any) -> Any:
     """A lazy Dask DataFrame with the frame's index: `prediction`, then `p_<class>` for each class."""
     import pandas
 
+    _require_dask_frame(frame)
     classifier = model.classifier_
-    meta = pandas.DataFrame({files.PREDICTION: classifier.parameters.labels[:0]}, index=frame._meta.index)
-    meta[[f"p_{label}" for label in classifier.labels]] = 0.0
-    return frame.map_partitions(_predict_frame, dask.delayed(classifier, traverse=False), meta, meta=meta)
+    _rows_of_frame(classifier.settings.features, frame._meta)  # refuses a missing column at once
+    columns = {files.PREDICTION: classifier.parameters.labels[:0]}
+    meta = pandas.DataFrame(columns | {f"p_{label}": 0.0 for label in classifier.labels}, frame._meta.index)
+    # A copy, because the model may learn more before the result is computed.
+    held = dask.delayed(classifier.merged(classifier.blank()), traverse=False)
+    return frame.map_partitions(_predict_frame, held, meta, meta=meta)
 
 
-class ClusterData:
-    """Partitions, which `read` turns into batches of examples wherever they are."""
+class ClusterData(ABC):
+    """Labelled rows in partitions, whose samples and tallies are added in a tree."""
 
-    def __init__(self, partitions: Sequence[Any], read: Callable[[Any], Iterable[Examples]]) -> None:
-        self._partitions, self._read = partitions, read
-
-    def head(self) -> Sample:
-        return _first_found(partial(_head, self._read), self._partitions)
+    @abstractmethod
+    def head(self) -> Sample: ...
 
     def sample(self) -> Sample:
-        sample = self._reduce(partial(_sample, self._read), _join_samples)
+        sample = self._reduce(_sample, _join_samples)
         if sample is None:
             raise fitting.no_rows_error()
         return sample
 
     def tally(self, settings: Settings, room: int | None) -> Classifier:
-        counted = self._reduce(partial(_tally, self._read, settings, room), partial(_add, settings, room))
+        counted = self._reduce(partial(_tally, settings, room), partial(_add, settings, room))
         return _holding(settings, [counted])
 
-    def _reduce(self, each: Callable[[Any], Any], combine: Callable[..., Any]) -> Any:
-        level = [dask.delayed(each)(partition) for partition in self._partitions]
-        while len(level) > 1:
-            groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
-            level = [dask.delayed(combine)(*group) if len(group) > 1 else group[0] for group in groups]
-        return level[0].compute()
+    @abstractmethod
+    def _each_partition(self, work: Work) -> Iterable[Any]:
+        """Handles on the results of `work`, which stay on the workers."""
+
+    @abstractmethod
+    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+        """A handle on the result."""
+
+    @abstractmethod
+    def _fetch(self, handle: Any) -> Any: ...
+
+    def _reduce(self, work: Work, combine: Callable[..., Any]) -> Any:
+        """Each group is combined as soon as it is complete, so that results don't pile up."""
+        waiting: list[tuple[int, Any]] = []  # each with its height in the tree
+        for handle in self._each_partition(work):
+            waiting.append((0, handle))
+            while len(waiting) >= _FAN_IN and (height := waiting[-_FAN_IN][0]) == waiting[-1][0]:
+                group = [own for _, own in waiting[-_FAN_IN:]]
+                waiting[-_FAN_IN:] = [(height + 1, self._call(combine, *group))]
+        rest = [own for _, own in waiting]
+        return self._fetch(self._call(combine, *rest) if len(rest) > 1 else rest[0])
 
 
-@dataclass(frozen=True)
-class ClusterFiles:
-    """Labelled files at paths that every worker can read. Each is a partition."""
+class _FrameData(ClusterData):
+    def __init__(self, frame: Any, plan: Settings | Options, label: str, weight: str | None) -> None:
+        self._partitions = frame.to_delayed()
+        if isinstance(plan, Settings):
+            self.outline = plan.features
+        else:
+            self.outline = self._fetch(self._call(partial(_outline, plan, label, weight), self._first_rows))
+        self._read = partial(_examples_of_frame, self.outline, label, weight)
 
-    paths: tuple[str, ...]
-    options: ReadOptions
-    features: Any
-    label: str
-    weight: str | None
+    def head(self) -> Sample:
+        head = self._fetch(self._call(_sample, self._call(self._read, self._first_rows)))
+        return self.sample() if head is None else head
 
-    def data(self, known: Sequence[Label]) -> tuple[ClusterData, Labels, int]:
-        """Also the labels, whose spelling all workers must agree on first, and the number of rows without one."""
-        found = dask.compute(*map(dask.delayed(self._labels), self.paths))
-        labels = Labels(known)
-        agreed = [labels.label(spelling) for spellings, _ in found for spelling in spellings]
-        data = ClusterData(self.paths, partial(self._examples, list(dict.fromkeys([*known, *agreed]))))
-        return data, labels, sum(unlabelled for _, unlabelled in found)
+    def _each_partition(self, work: Work) -> Iterable[Any]:
+        for number, partition in enumerate(self._partitions):
+            yield self._call(partial(_work_on, self._read, work, number), partition)
 
-    def _open(self, path: str) -> Source:
-        return Source([path], self.options, files.expected_columns(self.features), self.label)
+    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+        return dask.delayed(function, pure=False)(*handles)
 
-    def _labels(self, path: str) -> tuple[list[str], int]:
-        labels, spellings, unlabelled = Labels(), dict[str, None](), 0
-        with self._open(path) as source:
-            for batch in source.batches({self.label: "raw"}):
-                found, codes = labels.read(batch.table[self.label])
-                spellings |= dict.fromkeys(map(str, found))
-                unlabelled += int((codes < 0).sum())
-        return [*spellings, *labels.respelt], unlabelled
+    def _fetch(self, handle: Any) -> Any:
+        return handle.compute()
 
-    def _examples(self, known: Sequence[Label], path: str) -> Iterator[Examples]:
-        with self._open(path) as source:
-            yield from files.LabelledFiles(source, self.features, self.label, known, self.weight)()
+    @cached_property
+    def _first_rows(self) -> Any:
+        """The rows from which a local fit tells the columns' kinds, however they are partitioned."""
+        from dask.dataframe.dispatch import concat  # unlike pandas, it keeps categoricals categorical
 
-
-def connect(address: str) -> Any:
-    """A client, which Dask uses until it is closed."""
-    from distributed import Client
-
-    try:
-        return Client(address, timeout=10)
-    except (OSError, ValueError) as error:
-        raise DataError(f"no Dask scheduler answers at {address}: {error}") from None
+        heads, count = [], SAMPLE_ROWS
+        for partition in self._partitions:
+            head = partition.head(count).persist()
+            if length := self._fetch(self._call(len, head)):
+                heads.append(head)
+            if not (count := count - length):
+                break
+        if not heads:
+            raise fitting.no_rows_error()
+        return self._call(concat, heads)
 
 
-def map_on_workers(
-    client: Any, work: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
-) -> Iterator[Any]:
-    """`work(shared, item)` for each item in order, with few enough under way that results don't pile up."""
-    ahead, held = (
-        2 * max(sum(client.nthreads().values()), 1),
-        client.compute(dask.delayed(shared, traverse=False)),
-    )
-    futures = [client.submit(work, held, item, pure=False) for item in items[:ahead]]
-    for place in range(len(items)):
-        futures += [client.submit(work, held, item, pure=False) for item in items[place + ahead :][:1]]
-        yield futures.pop(0).result()
-
-
-def _first_found(find: Callable[[Any], Any], partitions: Sequence[Any]) -> Any:
-    for partition in partitions:
-        if (found := dask.delayed(find)(partition).compute()) is not None:
-            return found
-    raise fitting.no_rows_error()
-
-
-def _head(read: Callable[[Any], Iterable[Examples]], partition: Any) -> Sample | None:
-    first = next(iter(read(partition)), None)
-    return None if first is None else fitting.LocalData(lambda: [first]).head()
-
-
-def _sample(read: Callable[[Any], Iterable[Examples]], partition: Any) -> Sample | None:
-    batches = read(partition)
-    return draw_sample(batches) if batches != [] else None
+def _sample(batches: Iterable[Examples]) -> Sample | None:
+    batches = iter(batches)
+    first = next(batches, None)
+    return None if first is None else draw_sample(chain([first], batches))
 
 
 def _join_samples(*samples: Sample | None) -> Sample | None:
@@ -165,10 +145,8 @@ def _join_samples(*samples: Sample | None) -> Sample | None:
     return Sample.joined(found) if found else None
 
 
-def _tally(
-    read: Callable[[Any], Iterable[Examples]], settings: Settings, room: int | None, partition: Any
-) -> Counted:
-    return Classifier(settings).absorb(read(partition), room).counted()
+def _tally(settings: Settings, room: int | None, batches: Iterable[Examples]) -> Counted:
+    return Classifier(settings).absorb(batches, room).counted()
 
 
 def _add(settings: Settings, room: int | None, *counts: Counted) -> Counted:
@@ -184,44 +162,83 @@ def _holding(settings: Settings, counts: Sequence[Counted]) -> Classifier:
     return classifier
 
 
-def _outline_of_frame(options: Options, others: list[str], frame: Any) -> Any:
-    if not len(frame):
-        return None
-    frame = frame.drop(columns=others)
+def _require_dask_frame(frame: Any) -> None:
+    if not (dask.is_dask_collection(frame) and hasattr(frame, "columns")):
+        raise DataError(
+            f"expected a Dask DataFrame, not a {type(frame).__name__}: see dask.dataframe.from_pandas"
+        )
+
+
+def _require_columns(frame: Any, names: Iterable[Any]) -> None:
+    for name in names:
+        if name not in frame.columns:
+            listed = ", ".join(map(repr, frame.columns[:30]))
+            raise DataError(f"the frame has no column {name!r}; its columns are {listed}")
+
+
+def _not_features(label: str, weight: str | None) -> list[str]:
+    return [label] if weight is None else [label, weight]
+
+
+def _outline(options: Options, label: str, weight: str | None, frame: Any) -> Any:
+    frame = frame.drop(columns=_not_features(label, weight))
     if options.input == TABLE:
         return table_outline(frame, dict(options.columns or ()))
     if options.input == TEXT:
-        return TextFeatures((), column=str(frame.columns[0]), form=form_of(text_rows(frame)))
-    return matrix_outline(options, frame.shape[1], tuple(map(str, frame.columns)))
+        form = form_of(text_rows(frame))
+        return TextFeatures((), column=str(frame.columns[0]), form=form)
+    is_named = all(isinstance(name, str) for name in frame.columns)
+    return matrix_outline(options, frame.shape[1], tuple(frame.columns) if is_named else None)
 
 
 def _rows_of_frame(features: Any, frame: Any) -> Rows:
     if isinstance(features, TextFeatures):
-        return features.prepare(frame.get(features.column, frame))
+        if frame.shape[1] == 1:
+            return features.prepare(frame)
+        _require_columns(frame, [features.column])
+        return features.prepare(frame[features.column])
     if not isinstance(features, MatrixFeatures):
         return features.prepare(frame)
-    if missing := [name for name in features.names or () if name not in map(str, frame.columns)]:
-        raise DataError(f"the frame has no column {missing[0]!r}")
-    frame = frame.rename(columns=str)[list(features.names)] if features.names else frame
-    return features.prepare(
-        frame.to_numpy(object if features.holds == CATEGORIES else float, na_value=float("nan"))
-    )
+    if features.names:
+        _require_columns(frame, features.names)
+        frame = frame[list(features.names)]
+    if features.holds == CATEGORIES:
+        return features.prepare(frame.astype(object).to_numpy(na_value=None))
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "fiub":
+            raise DataError(f"column {name!r} holds {dtype}, not numbers: drop it, or use TableClassifier")
+    return features.prepare(frame.to_numpy(float, na_value=float("nan")))
 
 
 def _examples_of_frame(features: Any, label: str, weight: str | None, frame: Any) -> list[Examples]:
     if not len(frame):
         return []
-    rows = _rows_of_frame(features, frame.drop(columns=[label, *filter(None, [weight])]))
-    examples = Examples.of(rows, frame[label], frame[weight] if weight else None)
+    rows = _rows_of_frame(features, frame.drop(columns=_not_features(label, weight)))
+    examples = Examples.of(rows, frame[label], None if weight is None else frame[weight])
     return [examples] if len(examples.codes) else []
 
 
-def _predict_frame(frame: Any, classifier: Classifier, meta: Any) -> Any:
+@contextmanager
+def _in_partition(number: int) -> Iterator[None]:
+    """Messages count rows from the start of their partition."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"partition {number}: {error}") from None
+
+
+def _work_on(read: Callable[[Any], list[Examples]], work: Work, number: int, frame: Any) -> Any:
+    with _in_partition(number):
+        return work(read(frame))
+
+
+def _predict_frame(frame: Any, classifier: Classifier, empty: Any, partition_info: Any = None) -> Any:
     import pandas
 
     if not len(frame):
-        return meta
-    columns = files.predictions(classifier, _rows_of_frame(classifier.settings.features, frame))
+        return empty
+    with _in_partition(partition_info["number"]):
+        columns = files.predictions(classifier, _rows_of_frame(classifier.settings.features, frame))
     columns[files.PREDICTION] = columns[files.PREDICTION].dictionary_decode()
     cells = {name: column.to_numpy(zero_copy_only=False) for name, column in columns.items()}
-    return pandas.DataFrame(cells, index=frame.index).astype(meta.dtypes)
+    return pandas.DataFrame(cells, index=frame.index).astype(empty.dtypes)

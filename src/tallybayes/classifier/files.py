@@ -111,8 +111,8 @@ class LabelledFiles:
                 codes = places_in(ordered, labels)[codes]
                 examples = Examples(self._columns.rows(batch.table), ordered, codes, weights)
                 yield examples if len(kept) == len(codes) else examples.take(kept), _locator(batch, kept)
-        if not self.rows:
-            raise DataError(f"{self._source.name} has no row with a label in column {self._label!r}")
+        if not self.rows and not self._source.piece:
+            raise no_labels_error(self._source, self._label)
 
     def _weights(self, batch: Batch, labelled: np.ndarray) -> np.ndarray:
         if not self._weight:
@@ -133,6 +133,20 @@ class LabelledFiles:
                 f"{batch.place(int(rows.argmax()))}: the model's classes are numbers, but this is {label!r}"
             )
         return int(label)
+
+
+def no_labels_error(source: Source, label: str) -> DataError:
+    return DataError(f"{source.name} has no row with a label in column {label!r}")
+
+
+def unlabelled_rows(
+    source: Source, features: Any, label: str, keep: Sequence[str] = (), progress: Progress | None = None
+) -> Iterator[tuple[Rows, dict[str, pa.Array]]]:
+    """Batches of rows, each with the columns to `keep`."""
+    columns = Columns(features, source, [label])
+    return (
+        (columns.rows(batch.table), batch.kept) for batch in source.batches(columns.types, progress, keep)
+    )
 
 
 def _locator(batch: Batch, kept: np.ndarray) -> Callable[[int], tuple[int, str]]:

@@ -201,9 +201,15 @@ def _edge(text: str) -> float | str:
     return text if text.count("-") == 2 and text[0] != "-" else _number(text, "--bins")  # a date, or a number
 
 
-def paths_for_workers(paths: Sequence[str]) -> tuple[str, ...]:
-    if "-" in paths:
-        raise TallyBayesError(
-            "workers can't read this machine's standard input: with --scheduler, give files"
-        )
-    return tuple(map(os.path.abspath, paths))
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="share the work among a Dask cluster's workers, which must see DATA",
+    )
+
+
+def check_scheduler(arguments: argparse.Namespace) -> None:
+    for path in arguments.data if arguments.scheduler else ():
+        if path == "-" or (os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))):
+            raise TallyBayesError("workers can't read standard input or a pipe: with --scheduler, give files")

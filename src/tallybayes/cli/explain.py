@@ -30,9 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     classifier = storage.load(arguments.model)
     texts = inputs.given_texts(classifier, arguments)
-    batches = (
-        [texts] if texts else (rows for rows, _ in inputs.unlabelled(classifier, arguments, arguments.data))
-    )
+    batches = [texts] if texts else (rows for rows, _ in inputs.unlabelled_batches(classifier, arguments))
     first, second = (inputs.named_class(classifier, name) for name in (arguments.first, arguments.against))
     pieces = (rows[start : start + 100] for rows in batches for start in range(0, len(rows), 100))
     for number, found in enumerate(

@@ -3,8 +3,9 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tallybayes.classifier.core import Classifier
@@ -88,25 +89,27 @@ def given_texts(classifier: Classifier, arguments: argparse.Namespace) -> list[s
     return arguments.text and [sys.stdin.read() if text == "-" else text for text in arguments.text]
 
 
+@contextmanager
 def unlabelled(
-    classifier: Classifier, arguments: argparse.Namespace, paths: Sequence[str], keep: Sequence[str] = ()
-) -> Iterator[tuple[Rows, dict[str, Any]]]:
-    """Batches of rows, each with the columns to `keep`."""
-    from tallybayes.classifier.files import Columns, expected_columns, reading
+    classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
+) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, Any]]]]]]:
+    """The data, and `files.unlabelled_rows` ready to read it or a piece of it."""
+    from tallybayes.classifier.files import expected_columns, reading, unlabelled_rows
     from tallybayes.io.source import Source
 
-    features, label = (
-        reading(classifier.settings.features, arguments.text_column),
-        classifier.settings.label_column,
-    )
-    with (
-        Source(paths, read_options(arguments), [*expected_columns(features), *keep], label) as source,
-        console.Progress(source.size) as progress,
-    ):
-        columns = Columns(features, source, [label])
-        batches = source.batches(columns.types, progress.new_pass(), keep)
-        for batch in batches:
-            yield columns.rows(batch.table), batch.kept
+    features = reading(classifier.settings.features, arguments.text_column)
+    label = classifier.settings.label_column
+    with Source(
+        arguments.data, read_options(arguments), [*expected_columns(features), *keep], label
+    ) as source:
+        yield source, partial(unlabelled_rows, features=features, label=label, keep=keep)
+
+
+def unlabelled_batches(
+    classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
+) -> Iterator[tuple[Rows, dict[str, Any]]]:
+    with unlabelled(classifier, arguments, keep) as (source, read), console.Progress(source.size) as progress:
+        yield from read(source, progress=progress.new_pass())
 
 
 def named_class(classifier: Classifier, spelling: str | None) -> Label | None:

@@ -1,5 +1,6 @@
 import argparse
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any
 
 from tallybayes.cli import arguments as shared
@@ -20,9 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--flag-novel", action="store_true", help="mark the rows that are unlike any in training"
     )
-    parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="classify each file on a worker of this Dask cluster"
-    )
+    shared.add_scheduler(parser)
     shared.example(
         parser,
         run,
@@ -37,6 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.io.writers import open_writer
 
     shared.check_output(arguments.output, [arguments.model, *arguments.data])
+    shared.check_scheduler(arguments)
     classifier = storage.load(arguments.model)
     texts = inputs.given_texts(classifier, arguments)
     if texts and arguments.keep:
@@ -46,7 +46,11 @@ def run(arguments: argparse.Namespace) -> None:
         if texts:
             tables = iter([_table(job, (texts, {}))])
         else:
-            tables = _on_cluster(job) if arguments.scheduler else _tables(job, arguments.data)
+            tables = (
+                _on_cluster(job)
+                if arguments.scheduler
+                else _tables(job, inputs.unlabelled_batches(classifier, arguments, arguments.keep))
+            )
         for table in tables:
             writer.write(table)
 
@@ -63,24 +67,23 @@ def _table(job: Any, batch: tuple[Any, dict[str, Any]]) -> Any:
     return pa.Table.from_arrays([*columns.values(), *kept.values()], names=[*columns, *kept])
 
 
-def _tables(job: Any, paths: list[str]) -> Iterator[Any]:
-    from functools import partial
-
-    from tallybayes.cli import inputs
+def _tables(job: Any, batches: Iterable[Any]) -> Iterator[Any]:
     from tallybayes.parallel import map_in_order
 
-    classifier, arguments, _ = job
-    return map_in_order(partial(_table, job), inputs.unlabelled(classifier, arguments, paths, arguments.keep))
+    return map_in_order(partial(_table, job), batches)
 
 
-def _tables_of_file(job: Any, path: str) -> list[Any]:
-    return list(_tables(job, [path]))
+def _tables_of_piece(job: Any, read: Any, source: Any) -> Iterator[Any]:
+    return _tables(job, read(source))
 
 
 def _on_cluster(job: Any) -> Iterator[Any]:
-    from tallybayes import distributed
+    from tallybayes.cli import inputs
+    from tallybayes.cli.cluster import connect
 
-    paths = shared.paths_for_workers(job[1].data)
-    with distributed.connect(job[1].scheduler) as client:
-        for tables in distributed.map_on_workers(client, _tables_of_file, job, paths):
-            yield from tables
+    classifier, arguments, _ = job
+    with (
+        inputs.unlabelled(classifier, arguments, arguments.keep) as (source, read),
+        connect(arguments.scheduler) as cluster,
+    ):
+        yield from cluster.predictions(source, partial(_tables_of_piece, job, read))

@@ -16,9 +16,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--like", metavar="MODEL", help="take that model's settings, so that the two can merge"
     )
-    parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="tally each file on a worker of this Dask cluster"
-    )
+    shared.add_scheduler(parser)
     shared.add_json(parser)
     shared.add_model_options(parser)
     shared.example(parser, run, "train reviews.csv --label rating -o reviews.model")
@@ -34,6 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     output, given = arguments.output or _default_output(arguments.data), shared.model_options(arguments)
     shared.check_output(output, [*arguments.data, arguments.vocabulary])
+    shared.check_scheduler(arguments)
     like = storage.load(arguments.like) if arguments.like else None
     if like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
@@ -76,17 +75,15 @@ def _fit_here(
 def _fit_on_cluster(
     arguments: argparse.Namespace, source: Any, plan: Any, outline: Any, label: str, known: Any
 ) -> Any:
-    from tallybayes import distributed
     from tallybayes.classifier import fitting
-    from tallybayes.cli import inputs
+    from tallybayes.cli import console, inputs
+    from tallybayes.cli.cluster import ClusterFiles, connect
 
-    paths, options = shared.paths_for_workers(arguments.data), shared.read_options(arguments)
-    with distributed.connect(arguments.scheduler):
-        data, labels, unlabelled = distributed.ClusterFiles(
-            paths, options, outline, label, arguments.weight
-        ).data(known)
-        inputs.note_labels(labels)
-        return fitting.fit_to_plan(plan, outline, data, bounded=True), unlabelled
+    with connect(arguments.scheduler) as cluster, console.Progress(source.size) as progress:
+        data = ClusterFiles(cluster, source, outline, label, known, arguments.weight, progress.new_pass)
+        classifier = fitting.fit_to_plan(plan, outline, data, bounded=True)
+    inputs.note_labels(data.labels)
+    return classifier, data.unlabelled
 
 
 def _default_output(data: list[str]) -> str:

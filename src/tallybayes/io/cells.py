@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.io.arrays import NO_TEXT, from_numpy, from_python, matches, one_chunk, text_scalar, to_numpy
-from tallybayes.io.dates import TIMESTAMP, are_dates, read_dates
+from tallybayes.io.dates import TIMESTAMP, are_dates, are_serials, read_dates
 from tallybayes.io.notation import MISSING_MARKS, CellError, Notation, shown, without_missing
 from tallybayes.io.numerals import are_numbers, read_numbers
 
@@ -32,6 +32,7 @@ CellType = Literal["number", "date", "string"]
 # Up to this share of other cells, a column is numbers or dates with mistakes in it, and not a category.
 STRAY_SHARE = 0.05
 _LARGEST_EXACT_INTEGER = 2**53
+_PLAIN_NUMBER = r"^-?(0|[1-9]\d{0,14})(\.\d+)?$"
 _EMPTY = text_scalar("")
 
 
@@ -46,6 +47,11 @@ def infer_type(column: pa.Array) -> CellType:
     if not is_text(column.type):
         return "string"
 
+    if pc.all(
+        pc.match_substring_regex(column, _PLAIN_NUMBER)
+    ).as_py():  # one call, for tables of many columns
+        return "number"
+
     values, counts = without_missing(as_text(column)).drop_null().value_counts().flatten()
     weights = to_numpy(counts)
     if _nearly_all(are_numbers(values) | matches(values, "(?i)^[-+]?inf(inity)?$"), weights):
@@ -55,7 +61,8 @@ def infer_type(column: pa.Array) -> CellType:
             for digits in long_integers.to_pylist()
         )
         return "string" if is_code else "number"
-    return "date" if _nearly_all(are_dates(pc.utf8_slice_codeunits(values, 0, 80)), weights) else "string"
+    dates = are_dates(pc.utf8_slice_codeunits(values, 0, 80))
+    return "date" if dates.any() and _nearly_all(dates | are_serials(values), weights) else "string"
 
 
 def convert(column: pa.Array, cell_type: CellType, notation: Notation | None = None) -> pa.Array:

@@ -27,6 +27,9 @@ _CLOCK = (
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _PARTS = rf"^{_WEEKDAY}(?P<day>{_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_NAME}|\d{{8}})(?:[t, ]+(?P<clock>\d.*))?$"
+# A spreadsheet's count of days, which shows where a date's cell has lost its format. These are 1927 to 2173.
+_SERIAL = r"^[1-9]\d{4}([.,]\d+)?$"
+_SERIAL_OF_1970 = 25_569
 _OVER_TWELVE = "(1[3-9]|2[0-9]|3[01])"
 
 
@@ -34,6 +37,10 @@ def are_dates(cells: pa.Array) -> np.ndarray:
     if not matches(cells, r"\d\d").any():  # spares compiling the long pattern for each column of words
         return np.zeros(len(cells), bool)
     return matches(_plain(cells), rf"^{_WEEKDAY}({_YEAR_FIRST}|{_YEAR_LAST}|{_WITH_NAME})([t, ]+{_CLOCK})?$")
+
+
+def are_serials(cells: pa.Array) -> np.ndarray:
+    return matches(cells, _SERIAL)
 
 
 def settle_date_order(columns: Sequence[pa.Array], notation: Notation) -> None:
@@ -58,10 +65,11 @@ def read_dates(column: pa.Array, notation: Notation) -> pa.Array:
     cells = without_missing(column)
     settle_date_order([cells], notation)
     present = to_numpy(cells.is_valid())
-    rows = np.flatnonzero(present)
-    parts = pc.extract_regex(_plain(cells.drop_null()), _PARTS)
-    days, clocks = parts.flatten()
-    microseconds = np.zeros(len(cells), np.int64)
+    microseconds, serials = np.zeros(len(cells), np.int64), are_serials(cells)
+    counts = pc.replace_substring(cells.filter(from_numpy(serials)), ",", ".").cast(pa.float64())
+    microseconds[serials] = np.round((to_numpy(counts) - _SERIAL_OF_1970) * 86_400).astype(np.int64) * 10**6
+    rows = np.flatnonzero(present & ~serials)
+    days, clocks = pc.extract_regex(_plain(cells.take(from_numpy(rows))), _PARTS).flatten()
     for part, read in ((days, lambda day: _read_day(day, notation)), (clocks, _read_clock)):
         microseconds[rows] += _read_distinct(part, read, cells, rows)
     return from_numpy(microseconds.view("datetime64[us]"), ~present)

@@ -4,7 +4,10 @@ Arrow's own streaming reader runs dozens of blocks ahead of a slow consumer, fai
 block, and accepts a quote that never closes. So it is handed one block at a time instead.
 """
 
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +19,12 @@ from tallybayes.io.arrays import from_numpy, one_chunk, text_scalar, to_numpy
 from tallybayes.io.layout import find_layout, uses_quotes
 from tallybayes.io.notation import shown
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.reader import Reader, Rows
+from tallybayes.io.reader import WHOLE, Reader, Rows, Span
 from tallybayes.io.streams import MAX_ROW_BYTES, TextFile
+from tallybayes.io.totals import ends_in_total_word, last_row, totals_row
 
 _EMPTY = text_scalar("")
+_TRIAL_BYTES, _MOST_TRIALS = 256 << 10, 1000
 
 
 class DelimitedReader(Reader):
@@ -36,8 +41,37 @@ class DelimitedReader(Reader):
         self._probe = 'x"' + layout.separator * len(self.columns)
 
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
-        rest, skip, next_number = b"", self._layout.body_start, self._layout.header_row + 1
-        for block, position in self._file.blocks():
+        for columns, numbers, position in self._rows(self.span):
+            has_totals = ends_in_total_word(columns) and last_row(columns) == self._totals
+            end = len(numbers) - has_totals
+            yield Rows([columns[at][:end] for at in positions], numbers[:end], position)
+
+    def cuts(self, count: int) -> list[int]:
+        if not self._file.is_seekable:
+            return []
+        size, body = os.path.getsize(self._file.path), self._layout.body_start
+        found = {self._likely_row_start(body + (size - body) * at // count) for at in range(1, count)}
+        return sorted(cut for cut in found if cut and cut < size)
+
+    def _likely_row_start(self, position: int) -> int | None:
+        """A line break may be inside quotes, but a parse that goes on for long has fallen in step with the rows."""
+        start, stop = self._file.line_after(position), self._file.line_after(position + _TRIAL_BYTES)
+        lines = b"".join(block for block, _ in self._file.blocks(start, stop)).splitlines(keepends=True)
+        for skipped in range(min(len(lines), _MOST_TRIALS)):
+            with suppress(DataError):
+                _, numbers, _, rest = self._parse(b"".join([*lines[skipped:], self._probe.encode()]), 1)
+                if len(numbers):
+                    return stop - len(rest)
+        return None
+
+    @cached_property
+    def _totals(self) -> list[object] | None:
+        return totals_row(rows.columns for rows in self._rows(WHOLE))
+
+    def _rows(self, span: Span) -> Iterator[Rows]:
+        rest, next_number = b"", self._layout.header_row + 1
+        skip = 0 if span.start else self._layout.body_start
+        for block, position in self._file.blocks(*span):
             data = b"".join([rest, memoryview(block)[skip:], self._probe.encode()])
             columns, numbers, next_number, rest = self._parse(data, next_number)
             skip = 0
@@ -46,11 +80,10 @@ class DelimitedReader(Reader):
                     f"{self.place(next_number)}: a quote is never closed, "
                     f"or the row is longer than the limit of {MAX_ROW_BYTES >> 20} MB"
                 )
-            chosen = [columns[at] for at in positions]
             if (unwanted := self._blank_rows(columns) | self._repeated_headers(columns)).any():
                 keep = from_numpy(~unwanted)
-                chosen, numbers = [column.filter(keep) for column in chosen], numbers[~unwanted]
-            yield Rows(chosen, numbers, position)
+                columns, numbers = [column.filter(keep) for column in columns], numbers[~unwanted]
+            yield Rows(columns, numbers, position)
         if rest:
             raise DataError(f"{self.place(next_number)}: a quote is never closed in {shown(rest.decode())}")
 

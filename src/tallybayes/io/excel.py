@@ -14,6 +14,7 @@ from tallybayes.io.layout import HEAD_ROWS, count_expected, find_header, no_head
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.reader import Reader, Rows, name_key
 from tallybayes.io.streams import BLOCK_BYTES
+from tallybayes.io.totals import ends_in_total_word, totals_row
 
 Grid = list[list[Any]]
 
@@ -52,6 +53,8 @@ class ExcelReader(Reader):
         used = [cells for cells in columns if not all(map(_is_blank, cells))]
         self._numbers = np.array(numbers, np.int64)
         self._cells = [_column(cells[1:], options.decimal or ".") for cells in used]
+        if ends_in_total_word(self._cells) and totals_row([self._cells]):
+            self._numbers = self._numbers[:-1]
         self._size = os.path.getsize(path)
         super().__init__(
             f"{name}, sheet {best[0]!r}" if len(sheets) > 1 else name, _texts([cells[0] for cells in used])

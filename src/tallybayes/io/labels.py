@@ -48,6 +48,14 @@ class Labels:
         ]
         return list(places), np.array(codes, np.int32)[to_numpy(encoded.indices)]
 
+    @property
+    def known(self) -> list[Label]:
+        return list(dict.fromkeys(self._by_spelling.values()))
+
+    def follow(self, later: "Labels") -> bool:
+        """Meet the labels of later rows that were read apart. False if those spelt some class another way."""
+        return all(self.label(spelling) == label for spelling, label in later._by_spelling.items())
+
     def label(self, spelling: str) -> Label:
         if spelling not in self._by_spelling:
             label = self._by_key.setdefault(label_key(spelling), _without_zero_fraction(spelling))

@@ -24,6 +24,14 @@ class Notation:
     # What the kind of file suggests, for when every number looks like 1.234 or 1,234.
     likely_decimal: str | None = "."
 
+    def follow(self, later: "Notation") -> bool:
+        """Take on what later rows settled when read apart, unless these rows would have them read otherwise."""
+        pairs = (self.decimal, later.decimal), (self.date_order, later.date_order)
+        if any(ours and theirs and ours != theirs for ours, theirs in pairs):
+            return False
+        self.decimal, self.date_order = (ours or theirs for ours, theirs in pairs)
+        return True
+
 
 class CellError(DataError):
     """The cell at index `row` of an array can't be read."""

@@ -32,10 +32,16 @@ class ParquetReader(Reader):
             # The sizes in the metadata are those of encoded values, which can be far smaller.
             probe = next(file.iter_batches(_PROBE_ROWS, columns=distinct, use_threads=False))
             batch_rows = max(1, BLOCK_BYTES * probe.num_rows // max(probe.nbytes, 16 * probe.num_rows))
-            for batch in file.iter_batches(batch_rows, columns=distinct, use_threads=False):
+            groups = range(file.num_row_groups)[slice(*self.span)]
+            for batch in file.iter_batches(batch_rows, groups, distinct, use_threads=False):
                 numbers = np.arange(done + 1, done + 1 + batch.num_rows)
                 done += batch.num_rows
                 yield Rows([batch.column(field) for field in fields], numbers, size * done // total)
+
+    def cuts(self, count: int) -> list[int]:
+        with self._open() as file:
+            groups = file.num_row_groups
+        return sorted({groups * at // count for at in range(count)} - {0})
 
     def _open(self) -> ParquetFile:
         # Buffered, or each row group would be held in memory whole.

@@ -8,7 +8,9 @@ import zipfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Literal, Self
+from functools import partial
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple, Self
 
 import pyarrow as pa
 
@@ -20,7 +22,7 @@ from tallybayes.io.formats import open_file
 from tallybayes.io.notation import AmbiguousCellError, CellError, Notation, shown, without_missing
 from tallybayes.io.numerals import settle_decimal
 from tallybayes.io.options import ReadOptions
-from tallybayes.io.reader import Reader, Rows, name_key
+from tallybayes.io.reader import WHOLE, Reader, Rows, Span, name_key
 
 ColumnType = CellType | Literal["raw"]
 
@@ -35,6 +37,22 @@ class Batch:
     first_row: int  # data rows before this batch, over all files
     place: Callable[[int], str]  # names a row of the table, for a message
     kept: dict[str, pa.Array]  # columns as the file has them
+
+    def without_first(self, count: int) -> "Batch":
+        if not count:
+            return self
+        kept = {name: column[count:] for name, column in self.kept.items()}
+        return Batch(self.table[count:], self.first_row + count, lambda row: self.place(row + count), kept)
+
+
+class Piece(NamedTuple):
+    """Some of one file's rows, which can be read apart from the others.
+
+    Only a piece that spans the whole file numbers its rows rightly in messages.
+    """
+
+    span: Span = WHOLE
+    skipped_rows: int = 0
 
 
 @dataclass(frozen=True)
@@ -58,17 +76,23 @@ class Source:
         options: ReadOptions = _NO_OPTIONS,
         expected: Sequence[str] = (),
         label: str | None = None,
+        piece: Piece | None = None,
     ) -> None:
         if not paths:
             raise DataError("no data file was given")
         self._expected = list(dict.fromkeys([label, *expected] if label else expected))
-        self._label = label
+        self._paths, self._options, self._label, self.piece = paths, options, label, piece
+        self.rows_read = 0  # in the latest pass, less those that the piece skips
         with ExitStack() as self._cleanup:  # cleans up at once if a file can't be opened
             self._files = [self._open(os.fspath(path), options) for path in paths]
             self._cleanup = self._cleanup.pop_all()
         reader = self._files[0].reader
+        reader.span = piece.span if piece else WHOLE
         self.columns = self._names(reader, self._expected)
-        self.size = sum(file.size for file in self._files)
+        self._find = self._locator(reader, self._expected)
+        self.sizes = [file.size for file in self._files]
+        self.size = sum(self.sizes)
+        self.notations = [file.notation for file in self._files]
         self.name = reader.name if len(paths) == 1 else f"{reader.name} and {len(paths) - 1} more"
 
     def __enter__(self) -> Self:
@@ -79,8 +103,23 @@ class Source:
 
     def find(self, name: str) -> str | None:
         """The column of that name, whatever its letter case and spacing."""
-        found = self._locate(self._files[0].reader, [name], self._expected)[0]
+        found = self._find(name)
         return self.columns[found[0]] if found else None
+
+    def pieces(self, size: int) -> list[list[Piece]]:
+        """Each file, cut into pieces of about `size` bytes where its format allows."""
+        pieces = []
+        for file in self._files:
+            with _reading(file.reader.name):
+                cuts = file.reader.cuts(-(-file.size // size))
+            bounds: list[Any] = [0, *cuts, None]
+            pieces.append([Piece(Span(*ends)) for ends in pairwise(bounds)])
+        return pieces
+
+    def opener(self, file: int, piece: Piece) -> Callable[[], "Source"]:
+        """A function that opens a piece of one file, in any process that sees the same files."""
+        path = os.path.abspath(self._paths[file])
+        return partial(Source, [path], self._options, self._expected, self._label, piece)
 
     def infer_types(self, columns: Sequence[str]) -> dict[str, CellType]:
         """From each column's first values, however far down those are."""
@@ -109,7 +148,7 @@ class Source:
         sources = {name: asked.get(self.find(name) or "", name) for name in keep}
         types = {**types, **{name: "raw" for name in sources.values() if name not in types}}
         positions = [self._positions(file.reader, list(types)) for file in self._files]
-        first_row = 0
+        first_row, skipped = 0, self.piece.skipped_rows if self.piece else 0
         for file, wanted in zip(self._files, positions, strict=True):
             rows_before, reported = first_row, 0
             with _reading(file.reader.name):
@@ -118,8 +157,11 @@ class Source:
                         progress(rows.position - reported)
                         reported = rows.position
                     if len(rows.numbers):
-                        yield _batch(file, wanted, rows, types, first_row, sources)
+                        batch = _batch(file, wanted, rows, types, first_row, sources)
                         first_row += len(rows.numbers)
+                        if first_row > skipped:
+                            self.rows_read = first_row - skipped
+                            yield batch.without_first(max(skipped - batch.first_row, 0))
             if first_row == rows_before:
                 raise DataError(f"{file.reader.name} has no rows of data")
             if progress and reported < file.size:
@@ -160,8 +202,8 @@ class Source:
         others = [name for name in asked if name_key(name) not in (name_key(label), "label")]
         return [label, others[0] if len(others) == 1 else "text"]
 
-    def _locate(self, reader: Reader, names: Sequence[str], asked: Sequence[str]) -> list[list[int]]:
-        """For each name, the positions of the columns that match it best."""
+    def _locator(self, reader: Reader, asked: Sequence[str]) -> Callable[[str], list[int]]:
+        """A function from a name to the positions of the columns that match it best."""
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
         for at, column in enumerate(self._names(reader, asked)):
@@ -169,10 +211,10 @@ class Source:
             loose.setdefault(name_key(column), []).append(at)
         if not reader.names_its_columns:
             loose = {"label": [0], "text": [1]} | loose
-        return [exact.get(name.strip()) or loose.get(name_key(name), []) for name in names]
+        return lambda name: exact.get(name.strip()) or loose.get(name_key(name), [])
 
     def _positions(self, reader: Reader, names: Sequence[str]) -> list[int]:
-        located = self._locate(reader, names, list(dict.fromkeys([*self._expected, *names])))
+        located = list(map(self._locator(reader, list(dict.fromkeys([*self._expected, *names]))), names))
         for name, found in zip(names, located, strict=True):
             if len(found) > 1:
                 raise DataError(f"{reader.name} has {len(found)} columns named {name!r}: rename all but one")

@@ -2,6 +2,7 @@
 
 import codecs
 import importlib
+import os
 import re
 import zipfile
 from collections.abc import Iterator
@@ -55,22 +56,33 @@ def one_string(data: bytes) -> pa.Array:
 class TextFile:
     def __init__(self, path: str, name: str, encoding: str | None) -> None:
         self.path, self.name = path, name
-        with self._open() as (stream, _):
+        with self._open() as (stream, file):
             start = self._read(stream, HEAD_BYTES)
         self.encoding = encoding or detect_encoding(start, name)
+        self.is_seekable = stream is file and self.encoding == "utf-8"
         self.head_is_all = len(start) < HEAD_BYTES
         try:
             self.head = codecs.getincrementaldecoder(self.encoding)().decode(start).removeprefix("\ufeff")
         except UnicodeError:
             raise undecodable(name, self.encoding) from None
 
-    def blocks(self) -> Iterator[tuple[bytes, int]]:
-        """Whole lines in UTF-8, each block with the number of bytes read from disk so far."""
+    def line_after(self, position: int) -> int:
+        """Where the next line of a seekable file starts, or failing that, where the file ends."""
+        with open(self.path, "rb") as file:
+            file.seek(position)
+            return file.tell() if file.readline(MAX_ROW_BYTES).endswith(b"\n") else file.seek(0, os.SEEK_END)
+
+    def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[bytes, int]]:
+        """Whole lines in UTF-8, each block with the position reached on disk. Bounds need a seekable file."""
         decoder = codecs.getincrementaldecoder(self.encoding)()
         with self._open() as (stream, file):
-            rest, mark = b"", codecs.BOM_UTF8
+            rest, mark = b"", b"" if start else codecs.BOM_UTF8
+            if start:
+                stream.seek(start)
             while True:
-                fresh = self._read(stream, BLOCK_BYTES)
+                fresh = self._read(
+                    stream, BLOCK_BYTES if stop is None else min(BLOCK_BYTES, stop - file.tell())
+                )
                 is_last = len(fresh) < BLOCK_BYTES
                 try:
                     if self.encoding != "utf-8":
