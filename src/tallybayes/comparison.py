@@ -3,48 +3,68 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from numbers import Integral
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sklearn.model_selection import StratifiedKFold
 
 from tallybayes import baselines, kernels
+from tallybayes.classifier import fitting
+from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.evaluation import Evaluation
 from tallybayes.classifier.folds import Split, cross_validate
-from tallybayes.classifier.options import EVENT_MODELS, TEXT, Options
+from tallybayes.classifier.options import EVENT_MODELS, TABLE, TEXT, Options
 from tallybayes.errors import DataError
 from tallybayes.features import kinds
 from tallybayes.features.examples import Examples, places_in
 from tallybayes.features.table import DATE, NUMBER
+from tallybayes.features.text import TextFeatures, strings_of, text_rows
+from tallybayes.io.arrays import from_python
 
 GENERATIVE, DISCRIMINATIVE = "generative", "discriminative"
 _CURVE_POINTS, _CURVE_FOLDS = 5, 2
 _MOST_COLUMNS_FOR_COVARIANCE = 500
 
 
-def at_most(batches: Iterable[Examples], rows: int) -> Examples:
-    """All the rows in order, or a seeded sample of them."""
-    rng, pieces, keys = np.random.default_rng(0), [], np.zeros(0)
-    for batch in batches:
-        pieces.append(batch)
-        keys = np.append(keys, rng.random(len(batch.codes)))
-        if len(keys) > rows:
-            kept = np.sort(keys.argsort()[:rows])
-            pieces, keys = [Examples.joined(pieces).take(kept)], keys[kept]
-    return Examples.joined(pieces)
+def compare(
+    X: Any, y: Any, *, folds: int = 5, learning_curves: bool = True, columns: Any = None
+) -> dict[str, Any]:
+    """Cross-validate every model that suits `X`: a list of texts, or a table as `TableClassifier` takes it.
+
+    The result is what `tallybayes compare --json` prints, and what `plots.learning_curves` draws.
+    """
+    if _is_texts(X):
+        options, outline = Options.of(TEXT), TextFeatures(())
+        rows = from_python(strings_of(text_rows(X)))
+    else:
+        options = Options.of(TABLE, columns=columns)
+        outline = kinds.table_outline(X, dict(options.columns or ()))
+        rows = outline.prepare(X)
+    examples = Examples.of(rows, y)
+    if len(examples.present) < 2:
+        raise DataError("a comparison needs rows of two or more classes")
+    return Contest(options, outline, examples, folds, learning_curves).run(lambda steps: None)
+
+
+def _is_texts(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return any(isinstance(row, str) for row in X)
+    return isinstance(X, pa.Array | pa.ChunkedArray) or len(getattr(X, "shape", ())) == 1
 
 
 class Contest:
     def __init__(self, options: Options, outline: Any, examples: Examples, folds: int, curves: bool) -> None:
         kernels.always_compile()
-        present = examples.present
-        self._examples = examples = examples._replace(
+        self._options, self._outline, present = options, outline, examples.present
+        self.examples = examples = examples._replace(
             labels=present, codes=places_in(present, examples.labels)[examples.codes]
         )
-        if not 2 <= folds <= np.bincount(examples.codes).max():
+        if not isinstance(folds, Integral) or not 2 <= folds <= np.bincount(examples.codes).max():
             raise DataError(
                 f"--folds must be from 2 to the rows of the largest class, {np.bincount(examples.codes).max()}"
             )
@@ -53,10 +73,10 @@ class Contest:
             splits = StratifiedKFold(folds, shuffle=True, random_state=0).split(
                 examples.codes, examples.codes
             )
-            self._splits = [
+            self.splits = [
                 (_interleaved(rng.permutation(train), examples.codes), test) for train, test in splits
             ]
-        largest = min(len(train) for train, _ in self._splits)
+        largest = min(len(train) for train, _ in self.splits)
         smallest = min(max(2 * len(present), 20, largest // 256), largest)
         self._sizes = (
             np.unique(np.geomspace(smallest, largest, _CURVE_POINTS).round().astype(int)).tolist() * curves
@@ -67,8 +87,7 @@ class Contest:
                 outline, examples.rows, len(examples.codes), list(dict(options.columns or ()))
             )
         self._entrants: list[tuple[str, str, Callable[[Sequence[Split]], np.ndarray]]] = [
-            (kind, GENERATIVE, partial(self._generative, replace(options, kind=kind), outline))
-            for kind in _kinds(options, features)
+            (kind, GENERATIVE, partial(self._generative, kind)) for kind in _kinds(options, features)
         ]
         self._entrants += [
             (name, DISCRIMINATIVE, partial(baselines.probabilities, name, features, examples))
@@ -80,21 +99,21 @@ class Contest:
         models, right = [], {}
         for name, family, score in self._entrants:
             if family == GENERATIVE:
-                score([(train[:200], test[:20]) for train, test in self._splits[:1]])  # compiling isn't timed
+                score([(train[:200], test[:20]) for train, test in self.splits[:1]])  # compiling isn't timed
             started = time.perf_counter()
-            probabilities = score(self._splits)
+            probabilities = score(self.splits)
             seconds, curve = time.perf_counter() - started, []
             advance(1)
             for size in self._sizes:
-                splits = [(train[:size], test) for train, test in self._splits[:_CURVE_FOLDS]]
+                splits = [(train[:size], test) for train, test in self.splits[:_CURVE_FOLDS]]
                 tested = np.concatenate([test for _, test in splits])
                 curve.append(
-                    float((score(splits)[tested].argmax(axis=1) == self._examples.codes[tested]).mean())
+                    float((score(splits)[tested].argmax(axis=1) == self.examples.codes[tested]).mean())
                 )
                 advance(1)
-            evaluation = Evaluation(self._examples.labels)
-            evaluation.add(self._examples.codes.astype(np.int64), probabilities)
-            figures, right[name] = evaluation.result(), probabilities.argmax(axis=1) == self._examples.codes
+            evaluation = Evaluation(self.examples.labels)
+            evaluation.add(self.examples.codes.astype(np.int64), probabilities)
+            figures, right[name] = evaluation.result(), probabilities.argmax(axis=1) == self.examples.codes
             loss = figures["log_loss"] if name != baselines.SVM else None
             models.append(
                 {
@@ -107,11 +126,16 @@ class Contest:
                 }
             )
         models.sort(key=lambda model: -model["accuracy"])
-        facts = {"rows": len(self._examples.codes), "folds": len(self._splits), "curve_rows": self._sizes}
+        facts = {"rows": len(self.examples.codes), "folds": len(self.splits), "curve_rows": self._sizes}
         return facts | {"models": models, "verdict": _verdict(models, right)}
 
-    def _generative(self, options: Options, outline: Any, splits: Sequence[Split]) -> np.ndarray:
-        return cross_validate(options, outline, self._examples, splits)[1]
+    def fitted(self, kind: str, examples: Examples) -> Classifier:
+        """One of the generative models, fitted to some of the rows."""
+        options = replace(self._options, kind=kind)
+        return fitting.fit_to_plan(options, self._outline, fitting.LocalData(lambda: [examples]))
+
+    def _generative(self, kind: str, splits: Sequence[Split]) -> np.ndarray:
+        return cross_validate(replace(self._options, kind=kind), self._outline, self.examples, splits)[1]
 
 
 def _interleaved(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:

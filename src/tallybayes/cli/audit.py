@@ -1,7 +1,11 @@
 import argparse
+import os
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli.evaluate import add_report, check_report
+from tallybayes.errors import TallyBayesError
 
 _EVIDENCE_ITEMS, _DEFAULT_TOP = 5, 20
 
@@ -18,6 +22,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", help="write the list as .csv, .tsv, .jsonl or .parquet"
     )
     shared.add_json(parser)
+    add_report(parser)
     shared.add_model_options(parser)
     shared.example(parser, run, "audit reviews.csv --label rating --top 50 -o doubts.csv")
 
@@ -27,15 +32,18 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.classifier.audit import audit
     from tallybayes.cli import console, inputs
     from tallybayes.io.source import Source
+    from tallybayes.report.findings import Findings
 
-    shared.check_output(arguments.output, arguments.data)
+    _check_outputs(arguments)
     label, given = arguments.label, shared.model_options(arguments)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
         options, outline = files.outline_for(source, [label], given)
         with inputs.labelled(source, outline, label, list(given.get("priors", ()))) as data:
             classifier = fitting.fit_to_plan(options, outline, fitting.LocalData(data), bounded=True)
             inputs.require_classes(classifier.labels, label)
-            found = audit(classifier, data.with_places(), arguments.top or _DEFAULT_TOP)
+            findings = Findings(classifier) if arguments.report else None
+            batches = _noted(data.with_places(), findings) if findings else data.with_places()
+            found = audit(classifier, batches, arguments.top or _DEFAULT_TOP)
     if not arguments.top:
         found = found._replace(
             suspects=[own for own in found.suspects if own.suggested_probability > own.label_probability]
@@ -43,6 +51,10 @@ def run(arguments: argparse.Namespace) -> None:
     records = list(map(_record, found.suspects))
     if arguments.output:
         _write(records, arguments.output)
+    if findings:
+        from tallybayes.report import page
+
+        page.write_audit(arguments.report, findings, found, arguments.data, data.unlabelled)
     if arguments.json:
         console.show_json(
             {
@@ -61,6 +73,24 @@ def run(arguments: argparse.Namespace) -> None:
             chances = [f"{record[name]} (p = {record[f'p_{name}']:.3f})" for name in ("label", "suggested")]
             console.show("", f"{record['place']}: labelled {chances[0]}, suggested {chances[1]}")
             console.show(*[f"  {record['text']}"] * bool(record["text"]), f"  evidence: {record['evidence']}")
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    read, output, report = [*arguments.data, arguments.vocabulary], arguments.output, arguments.report
+    shared.check_output(output, read)
+    check_report(report, read)
+    if output and report and os.path.realpath(output) == os.path.realpath(report):
+        raise TallyBayesError(f"--output and --report both name {report}: give each a file of its own")
+
+
+def _noted(batches: Iterable[Any], findings: Any) -> Iterator[Any]:
+    """The batches, each shown to `findings` on its way."""
+    from tallybayes.classifier.folds import leave_one_out
+    from tallybayes.models import bayes
+
+    for examples, locate in batches:
+        findings.add(examples, leave_one_out(findings.classifier, examples, bayes.LOG_PROBABILITY)[0])
+        yield examples, locate
 
 
 def _record(suspect: Any) -> dict[str, Any]:

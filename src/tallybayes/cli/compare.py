@@ -2,6 +2,7 @@ import argparse
 from typing import Any
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli.evaluate import add_report, check_report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,35 +19,60 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="use a seeded sample of more (default: 20,000)",
     )
     parser.add_argument(
-        "--learning-curves", action="store_true", help="also train on smaller shares of each fold"
+        "--learning-curves",
+        action="store_true",
+        help="also train on smaller shares of each fold, as --report does",
     )
     shared.add_json(parser)
+    add_report(parser)
     shared.add_model_options(parser, kinds=False)
     shared.example(parser, run, "compare reviews.csv --label rating --learning-curves")
 
 
 def run(arguments: argparse.Namespace) -> None:
+    check_report(arguments.report, arguments.data)
+
     from tallybayes import comparison
     from tallybayes.classifier import files
     from tallybayes.cli import console, inputs
     from tallybayes.io.source import Source
+    from tallybayes.report.reservoir import Reservoir
 
-    label = arguments.label
+    label, sample = arguments.label, Reservoir(arguments.max_rows)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
         options, outline = files.outline_for(source, [label], shared.model_options(arguments))
         with inputs.labelled(source, outline, label) as data:
-            examples = comparison.at_most(data(), arguments.max_rows)
+            for batch, locate in data.with_places():
+                sample.add(batch, locate if arguments.report else None)
+    examples, curves = sample.examples, arguments.learning_curves or bool(arguments.report)
     inputs.require_classes(examples.present, label)
-    contest = comparison.Contest(options, outline, examples, arguments.folds, arguments.learning_curves)
+    contest = comparison.Contest(options, outline, examples, arguments.folds, curves)
     with console.Progress(contest.steps, "run") as progress:
         result = contest.run(progress.new_pass()) | {
             "rows_read": data.rows,
             "unlabelled_rows": data.unlabelled,
         }
+    if arguments.report:
+        _report(contest, result, sample.places, arguments)
     if arguments.json:
         console.show_json(result)
     else:
         _show(result)
+
+
+def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: argparse.Namespace) -> None:
+    from tallybayes.comparison import GENERATIVE
+    from tallybayes.models import bayes
+    from tallybayes.report import page
+    from tallybayes.report.findings import Findings
+
+    kind = next(model["name"] for model in result["models"] if model["family"] == GENERATIVE)
+    findings = Findings(contest.fitted(kind, contest.examples))
+    for train, test in contest.splits:
+        judge, unseen = contest.fitted(kind, contest.examples.take(train)), contest.examples.take(test)
+        logs = judge.answer(unseen.rows, bayes.LOG_PROBABILITY)
+        findings.add_from(judge, unseen, logs, [places[row] for row in test].__getitem__)
+    page.write_comparison(arguments.report, findings, result, arguments.data)
 
 
 def _show(result: dict[str, Any]) -> None:

@@ -1,7 +1,10 @@
 import argparse
+import os
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from tallybayes.cli import arguments as shared
+from tallybayes.errors import TallyBayesError
 
 _MOST_CLASSES_IN_MATRIX = 30
 
@@ -11,27 +14,76 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser)
     shared.add_columns(parser)
     shared.add_json(parser)
-    shared.example(parser, run, "evaluate reviews.model held-out.csv")
+    add_report(parser)
+    shared.example(parser, run, "evaluate reviews.model held-out.csv --report report.html")
+
+
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", metavar="FILE.html", help="also write a page of figures, plots and examples"
+    )
+
+
+def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
+    """Before any long work."""
+    if path is None:
+        return
+    from tallybayes.report import require_extra
+
+    if path in ("", "-"):
+        raise TallyBayesError("--report needs a file's name, such as report.html")
+    shared.check_output(path, ["/dev/stdin" if own == "-" else own for own in inputs])
+    for folder in filter(os.path.isdir, filter(None, inputs)):
+        if os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
+            raise TallyBayesError(f"{path} is inside the input {folder}: write to another folder")
+    require_extra("--report")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from tallybayes.classifier import storage
-    from tallybayes.classifier.evaluation import Evaluation
     from tallybayes.cli import console, inputs
-    from tallybayes.models import bayes
-    from tallybayes.parallel import map_in_order
 
+    check_report(arguments.report, [arguments.model, *arguments.data])
     classifier = storage.load(arguments.model)
-    evaluation = Evaluation(classifier.labels)
     with inputs.labelled_for(classifier, arguments) as data:
-        scored = map_in_order(lambda batch: (batch, classifier.answer(batch.rows, bayes.PROBABILITY)), data())
-        for examples, probabilities in scored:
-            evaluation.add(evaluation.truth(examples.labels, examples.codes), probabilities)
+        evaluation = _report(classifier, data, arguments) if arguments.report else _measure(classifier, data)
     result = evaluation.result() | {"unlabelled_rows": data.unlabelled}
     if arguments.json:
         console.show_json(result)
     else:
         _show(result)
+
+
+def _measure(classifier: Any, data: Any) -> Any:
+    import numpy as np
+
+    from tallybayes.classifier.evaluation import Evaluation
+
+    evaluation = Evaluation(classifier.labels)
+    for examples, _, logs in _scored(classifier, data):
+        evaluation.add(evaluation.truth(examples.labels, examples.codes), np.exp(logs))
+    return evaluation
+
+
+def _report(classifier: Any, data: Any, arguments: argparse.Namespace) -> Any:
+    from tallybayes.report import page
+    from tallybayes.report.findings import Findings
+
+    findings = Findings(classifier)
+    for examples, locate, logs in _scored(classifier, data):
+        findings.add_from(classifier, examples, logs, locate)
+    page.write_evaluation(arguments.report, findings, arguments.model, arguments.data, data.unlabelled)
+    return findings.card.evaluation
+
+
+def _scored(classifier: Any, data: Any) -> Iterator[tuple[Any, Any, Any]]:
+    """Each batch, with a way to locate its rows, and their log-probabilities."""
+    from tallybayes.models import bayes
+    from tallybayes.parallel import map_in_order
+
+    return map_in_order(
+        lambda batch: (*batch, classifier.answer(batch[0].rows, bayes.LOG_PROBABILITY)), data.with_places()
+    )
 
 
 def _show(result: dict[str, Any]) -> None:

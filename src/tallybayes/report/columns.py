@@ -1,0 +1,79 @@
+"""A classifier's columns of numbers, dates and categories, by name."""
+
+from collections import Counter
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.explanation import explain
+from tallybayes.errors import TallyBayesError
+from tallybayes.features.levels import plain_value
+from tallybayes.features.matrices import CATEGORIES, MatrixFeatures, Sparse, shown_value
+from tallybayes.features.rows import Rows
+from tallybayes.features.table import CATEGORY, NUMBER, TEXT, TableFeatures, category_key, numbers_of
+from tallybayes.io.reader import name_key
+from tallybayes.models.gaussian import GaussianScorer
+
+_ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY = 300, 200_000
+
+
+def kinds_of(classifier: Classifier) -> dict[str, str]:
+    """The columns that have a distribution, which a text has not."""
+    features = classifier.settings.features
+    if isinstance(features, MatrixFeatures):
+        kind = CATEGORY if features.holds == CATEGORIES else NUMBER
+        return {features.name(0, column): kind for column in range(features.width)}
+    used = features.used if isinstance(features, TableFeatures) else {}
+    return {name: column.kind for name, column in used.items() if column.kind != TEXT}
+
+
+def gaussian_part(classifier: Classifier) -> tuple[GaussianScorer, list[str]] | None:
+    """With the names of its columns. A blend's Gaussians are only some of its voices, so they don't count."""
+    scorer = classifier.parameters.scorers[0]
+    if classifier.settings.is_blend or not isinstance(scorer, GaussianScorer):
+        return None
+    return scorer, [classifier.settings.features.name(0, column) for column in range(scorer.model.width)]
+
+
+def find(column: object, names: Sequence[str], what: str) -> int:
+    """The place of a column that is given by name or by position. `what` says which columns `names` are."""
+    if isinstance(column, Integral) and 0 <= int(column) < len(names):
+        return int(column)
+    for spelling in (str, name_key):
+        if isinstance(column, str) and spelling(column) in (known := list(map(spelling, names))):
+            return known.index(spelling(column))
+    listed = ", ".join(map(repr, names[:30])) or "none"
+    raise TallyBayesError(f"{column!r} is not among the model's {what}: it has {listed}")
+
+
+def numbers(classifier: Classifier, rows: Rows, name: str) -> np.ndarray:
+    """NaN where missing. A date is its days since 1970."""
+    is_table = isinstance(classifier.settings.features, TableFeatures)
+    return numbers_of(rows[name]) if is_table else _matrix_column(classifier, rows, name).astype(float)
+
+
+def categories(classifier: Classifier, rows: Rows, name: str) -> list[str]:
+    """Spellings that the model takes for one category are one here too."""
+    features: Any = classifier.settings.features
+    if isinstance(features, MatrixFeatures):
+        return [shown_value(plain_value(cell)) for cell in _matrix_column(classifier, rows, name).tolist()]
+    keys = (category_key(cell, features.used[name].cased) for cell in rows[name].to_pylist())
+    return [shown_value(features.spelt(name, key) or None) for key in keys]
+
+
+def most_telling(classifier: Classifier, rows: Rows, most: int) -> list[str]:
+    """The columns that give the most evidence for or against these rows' predictions."""
+    kinds, evidence = kinds_of(classifier), Counter[str]()
+    count = min(len(rows), _ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY // max(len(kinds), 1) + 1)
+    for explanation in explain(classifier, rows[:count]):
+        amounts: Any = explanation.contributions
+        evidence.update({name: abs(amount) for name, amount in amounts.items() if amount and name in kinds})
+    return [name for name, _ in evidence.most_common(most)]
+
+
+def _matrix_column(classifier: Classifier, rows: Rows, name: str) -> np.ndarray:
+    at = list(kinds_of(classifier)).index(name)
+    return rows.to_scipy()[:, [at]].toarray()[:, 0] if isinstance(rows, Sparse) else rows[:, at]

@@ -1,0 +1,53 @@
+"""What a report needs of the rows that pass by: a scorecard, the worst mistakes, and a sample to draw."""
+
+import numpy as np
+
+from tallybayes.classifier.audit import Suspect
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.explanation import explain
+from tallybayes.features.examples import Examples, places_in
+from tallybayes.report.columns import kinds_of
+from tallybayes.report.reservoir import Locate, Reservoir
+from tallybayes.report.scorecard import Scorecard
+
+MOST_MISTAKES = 12
+_SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 4_000_000
+
+
+class Findings:
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier, self.card = classifier, Scorecard(classifier.labels, classifier.class_weights)
+        width = len(kinds_of(classifier))
+        self.sample = Reservoir(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width + 1)) if width else None
+        self._mistakes: list[tuple[float, int, Suspect]] = []  # by the log-probability of their label
+
+    def add(self, examples: Examples, logs: np.ndarray) -> None:
+        """`logs` are the rows' log-probabilities."""
+        self.card.add(examples, logs)
+        if self.sample:
+            self.sample.add(examples)
+
+    def add_from(self, judge: Classifier, examples: Examples, logs: np.ndarray, locate: Locate) -> None:
+        """Also keep the worst mistakes, explained by `judge`. Fitted to a fold, it may lack some classes."""
+        widened = np.full((len(logs), len(self.classifier.labels)), -np.inf)
+        widened[:, places_in(self.classifier.labels, judge.labels)] = logs
+        self.add(examples, widened)
+        truth, predicted = places_in(judge.labels, examples.labels)[examples.codes], logs.argmax(axis=1)
+        own = logs[np.arange(len(logs)), truth]
+        is_full = len(self._mistakes) == MOST_MISTAKES
+        wrong = (
+            (truth >= 0) & (truth != predicted) & (own < (self._mistakes[-1][0] if is_full else 1))
+        ).nonzero()[0]
+        if not len(worst := wrong[own[wrong].argsort(kind="stable")[:MOST_MISTAKES]]):
+            return
+        explanations = explain(judge, examples.take(worst).rows, predicted[worst], truth[worst])
+        for row, why in zip(worst.tolist(), explanations, strict=True):
+            mistake = Suspect(
+                *locate(row), why.against, why.label, float(np.exp(own[row])), why.probability, why
+            )
+            self._mistakes.append((own[row], mistake.row, mistake))
+        self._mistakes = sorted(self._mistakes, key=lambda found: found[:2])[:MOST_MISTAKES]
+
+    @property
+    def mistakes(self) -> list[Suspect]:
+        return [mistake for *_, mistake in self._mistakes]

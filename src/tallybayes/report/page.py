@@ -1,0 +1,132 @@
+"""The HTML reports of `evaluate`, `compare` and `audit`: one page each, which loads nothing."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import jinja2
+import numpy as np
+from markupsafe import Markup
+
+from tallybayes import __version__
+from tallybayes.classifier import display
+from tallybayes.classifier.audit import Audit
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.summary import summary
+from tallybayes.features.examples import Examples
+from tallybayes.io.atomic import replacing
+from tallybayes.report import boundaries, columns, contests, distributions, evidence, quality
+from tallybayes.report.findings import Findings
+from tallybayes.report.pictures import Picture, picture
+from tallybayes.report.plane import has_plane
+
+_WORDS, _COLUMNS, _TEXT_COLUMNS, _CONFUSIONS, _EVIDENCE_ITEMS, _MOST_SUSPECTS = 8, 4, 3, 5, 6, 100
+
+
+def write_evaluation(path: str, findings: Findings, model: str, data: list[str], unlabelled: int) -> None:
+    parts = _performance(findings) | _what_it_learnt(findings)
+    _write(path, "evaluate", data, unlabelled, model_name=_short_name(model), **parts)
+
+
+def write_comparison(path: str, findings: Findings, result: Mapping[str, Any], data: list[str]) -> None:
+    """`findings` are of the best generative model."""
+    _write(
+        *(path, "compare", data, result["unlabelled_rows"]),
+        contest=result,
+        accuracies=picture(contests.accuracies, result),
+        learning_curves=picture(contests.learning_curves, result),
+        **_performance(findings) | _what_it_learnt(findings),
+    )
+
+
+def write_audit(path: str, findings: Findings, found: Audit, data: list[str], unlabelled: int) -> None:
+    parts = _performance(findings, down="Label", across="Likeliest class") | _what_it_learnt(findings)
+    _write(path, "audit", data, unlabelled, audit=found, suspects=found.suspects[:_MOST_SUSPECTS], **parts)
+
+
+def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
+    card = findings.card
+    result, rankings, wrong = card.evaluation.result(), card.rankings, card.evaluation.confusion
+    np.fill_diagonal(wrong, 0)
+    labels = card.evaluation.labels
+    commonest = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:_CONFUSIONS], wrong.shape)
+    focus = None if card.focus is None else card.classes[card.focus]
+    return {
+        "result": result,
+        "wrong_rows": int(wrong.sum()),
+        "largest_class": max(result["classes"].items(), key=lambda item: item[1]["rows"]),
+        "confusions": [
+            (labels[i], labels[j], wrong[i, j]) for i, j in zip(*commonest, strict=True) if wrong[i, j]
+        ],
+        "confusion": picture(quality.confusion, card, **axis_names),
+        "roc": rankings and picture(quality.roc, card),
+        "precision_recall": rankings and picture(quality.precision_recall, card),
+        "calibration": picture(quality.calibration, card),
+        "focus": focus,
+        "trade_offs": card.trade_offs() if focus in rankings else [],
+        "mistakes": findings.mistakes,
+    }
+
+
+def _what_it_learnt(findings: Findings) -> dict[str, Any]:
+    classifier, words = findings.classifier, []
+    for column in evidence.text_columns(classifier)[:_TEXT_COLUMNS]:
+        if any((own := evidence.words_of(classifier, column, _WORDS)).values()):
+            # Many classes' words go in a table, which wraps on a phone as a picture can't.
+            are_few = len(own) <= evidence.MOST_CLASSES_AS_BARS
+            words.append((column, own, are_few and picture(evidence.telling_words, own)))
+    sample = findings.sample.examples if findings.sample and len(classifier.labels) > 1 else None
+    return {
+        "model": summary(classifier),
+        "words": words,
+        "boundary": sample and has_plane(classifier) and picture(boundaries.boundary, classifier, sample),
+        "distributions": _distributions(classifier, sample) if sample else [],
+    }
+
+
+def _distributions(classifier: Classifier, sample: Examples) -> list[Picture]:
+    names = columns.most_telling(classifier, sample.rows, _COLUMNS)
+    return [picture(distributions.distribution, classifier, sample, name) for name in names]
+
+
+def _write(path: str, template: str, data: list[str], unlabelled: int, **values: Any) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("tallybayes.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: value if isinstance(value, Markup) else display.printable(value),
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "number": "{:,.10g}".format,
+        "percent": lambda share: "–" if share is None else f"{share:.1%}",
+        "chance": _chance,
+        "explained": lambda explanation: Markup(display.as_html(explanation, _EVIDENCE_ITEMS)),
+        "without_folders": lambda place: _without_folders(place, data),
+    }
+    page = environment.get_template(f"{template}.html").render(
+        data_name=_short_name(data[0]) + f" and {len(data) - 1} more" * (len(data) > 1),
+        unlabelled=unlabelled,
+        version=__version__,
+        **values,
+    )
+    with replacing(path) as file:
+        file.write(page.encode(errors="replace"))
+
+
+def _chance(probability: float) -> str:
+    return (
+        "over 99.9%" if probability > 0.999 else "under 0.1%" if probability < 0.001 else f"{probability:.1%}"
+    )
+
+
+def _short_name(path: str) -> str:
+    """A report is passed around, and its readers have no use for the writer's folders."""
+    return "standard input" if path == "-" else os.path.basename(os.path.abspath(path))
+
+
+def _without_folders(place: str, data: list[str]) -> str:
+    """Files in different folders keep their paths, which may be all that tells them apart."""
+    folder, *others = {os.path.dirname(path.rstrip(os.sep)) for path in data}
+    return place if others else place.removeprefix(os.path.join(folder, ""))
