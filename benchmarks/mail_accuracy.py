@@ -8,7 +8,8 @@ import numpy as np
 
 from benchmarks import mail_corpora
 from benchmarks.mail_corpora import Labelled
-from benchmarks.mail_programs import Bogofilter, Ours, Table, write_folder
+from benchmarks.mail_programs import Bogofilter, Ours, write_folder
+from benchmarks.measure import Table
 from tallybayes.mail import SpamFilter
 from tallybayes.mail.verdicts import MIN_MESSAGES, SPAM_CUTOFF
 

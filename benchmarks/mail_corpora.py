@@ -1,27 +1,17 @@
 """The two labelled mail corpora, as the benchmarks use them, and generated mail for timing."""
 
 import functools
-import os
 import re
-import sys
 import tarfile
 from email.utils import mktime_tz, parsedate_tz
-from pathlib import Path
 
 import numpy as np
 
-DATA = Path(os.environ.get("TALLYBAYES_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+from benchmarks.inputs import DATA, REPLACED_SHARE, ZIPF_EXPONENT
+
 CORPORA = ("spamassassin", "ccert-6k")
 
 Labelled = list[tuple[bytes, bool]]  # each message, and whether it is spam
-
-_REPLACED_SHARE = 0.05
-_ZIPF_EXPONENT = 1.1
-
-
-def require() -> None:
-    if not all((DATA / "mail" / f"{name}.tar.xz").exists() for name in CORPORA):
-        sys.exit(f"the mail corpora are not in {DATA}: set TALLYBAYES_DATA")
 
 
 @functools.cache
@@ -72,8 +62,8 @@ def generate(count: int, seed: int = 0) -> Labelled:
         message, spam = originals[random.integers(len(originals))]
         head, blank, body = message.partition(b"\n\n")
         words = body.split(b" ")
-        places = (random.random(len(words)) < _REPLACED_SHARE).nonzero()[0]
-        for place, rank in zip(places, random.zipf(_ZIPF_EXPONENT, len(places)), strict=True):
+        places = (random.random(len(words)) < REPLACED_SHARE).nonzero()[0]
+        for place, rank in zip(places, random.zipf(ZIPF_EXPONENT, len(places)), strict=True):
             if words[place].isalpha():  # so that markup and boundaries stay whole
                 words[place] = np.base_repr(rank, 36).lower().encode()
         head = (

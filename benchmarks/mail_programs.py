@@ -2,12 +2,9 @@
 
 import os
 import subprocess
-import sysconfig
 from pathlib import Path
 
-TALLYBAYES = str(Path(sysconfig.get_path("scripts"), "tallybayes"))
-
-Table = tuple[str, list[tuple[str, ...]]]  # a title, and rows of which the first is the heading
+from benchmarks.measure import TALLYBAYES
 
 
 class Ours:

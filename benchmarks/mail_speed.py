@@ -1,9 +1,7 @@
 """Speed and memory, of whole processes: in bulk, on one message, as a server, and on hostile messages."""
 
 import base64
-import compileall
 import multiprocessing
-import resource
 import socket
 import subprocess
 import time
@@ -16,9 +14,9 @@ from statistics import median, quantiles
 
 import psutil
 
-import tallybayes
 from benchmarks import mail_corpora
-from benchmarks.mail_programs import Bogofilter, Ours, Table, write_folder
+from benchmarks.mail_programs import Bogofilter, Ours, write_folder
+from benchmarks.measure import Row, Table, duration, process, ratio
 
 _MESSAGES, _UNSEEN = 30_000, 2_000
 _WARM_UP_REQUESTS, _REQUESTS, _CLIENTS = 10_000, 100_000, 2
@@ -26,11 +24,8 @@ _HEADING = ("measure", "target", "tallybayes", "bogofilter", "ratio")
 # Fresh processes: a fork of this large one would start others slowly, and count its memory as theirs.
 _fresh_processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
 
-Row = tuple[str, ...]
-
 
 def tables(folder: Path) -> Iterator[Table]:
-    compileall.compile_dir(Path(tallybayes.__file__).parent, quiet=1)  # as an installer does
     generated = mail_corpora.generate(_MESSAGES + _UNSEEN)
     classes = [
         write_folder(folder / name, [message for message, spam in generated[:_MESSAGES] if spam == label])
@@ -55,9 +50,7 @@ def tables(folder: Path) -> Iterator[Table]:
     yield f"Mail: speed, with {_MESSAGES:,} messages learnt", rows
     rows = [("message", "target", "`filter`, whole process")]
     for name, message in _hostile_messages().items():
-        with _fresh_processes(1) as pool:
-            seconds, megabytes = pool.submit(_filter_cost, ours, message).result()
-        rows.append((name, "under 2 s and 500 MB", f"{seconds:.2f} s, {megabytes:.0f} MB"))
+        rows.append((name, "under 2 s and 500 MB", str(process(*ours.command("filter"), given=message))))
     yield "Mail: hostile messages", rows
 
 
@@ -68,7 +61,7 @@ def _seconds(function: Callable[..., object], *arguments: object) -> float:
 
 
 def _duration(measure: str, target: str, ours: float, theirs: float) -> Row:
-    return measure, target, f"{ours:.3g} s", f"{theirs:.3g} s", f"{theirs / ours:.3g}x"
+    return measure, target, duration(ours), duration(theirs), ratio(theirs, ours)
 
 
 def _learn_and_check(program: Ours | Bogofilter, classes: list[Path], checked: Path) -> tuple[float, float]:
@@ -135,10 +128,6 @@ def _ask(path: str, message: bytes) -> None:
 def _megabytes(server: psutil.Process) -> float:
     """Resident in its largest worker."""
     return max(worker.memory_info().rss for worker in server.children()) / 1e6
-
-
-def _filter_cost(ours: Ours, message: bytes) -> tuple[float, float]:
-    return _seconds(ours.filter, message), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3
 
 
 def _hostile_messages() -> dict[str, bytes]:

@@ -81,7 +81,6 @@ def fit(labels: np.ndarray, evidence: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    mail_corpora.require()
     rows = zip((*scoring.VIEWS, "bias"), *fit(*gather()), strict=True)
     Path(weights.__file__).write_text(
         '"""The blend. Written by `python -m benchmarks.mail_weights`, from the first halves."""\n\n'

@@ -1,0 +1,32 @@
+"""python -m benchmarks [SECTION...] prints Markdown tables: of every section, unless some are named."""
+
+import compileall
+import importlib
+import sys
+import tempfile
+from pathlib import Path
+
+import tallybayes
+from benchmarks.inputs import DATA
+
+SECTIONS = (
+    *("text", "arrays", "accuracy", "tuning", "methods"),
+    *("commands", "scale", "cluster", "mail_accuracy", "mail_speed"),
+)
+
+
+def main(sections: list[str]) -> None:
+    if unknown := set(sections) - set(SECTIONS):
+        sys.exit(f"there is no section {unknown.pop()!r}; the sections are {', '.join(SECTIONS)}")
+    if not DATA.is_dir():
+        sys.exit(f"the data sets are not in {DATA}: set TALLYBAYES_DATA, as docs/benchmarks.md describes")
+    compileall.compile_dir(Path(tallybayes.__file__).parent, quiet=1)  # as an installer does
+    for section in sections or SECTIONS:
+        with tempfile.TemporaryDirectory() as folder:
+            for title, rows in importlib.import_module(f"benchmarks.{section}").tables(Path(folder)):
+                lines = [f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:])]
+                print(f"### {title}", "", *lines, "", sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
