@@ -31,32 +31,6 @@ _CURVE_POINTS, _CURVE_FOLDS = 5, 2
 _MOST_COLUMNS_FOR_COVARIANCE = 500
 
 
-def compare(
-    X: Any, y: Any, *, folds: int = 5, learning_curves: bool = True, columns: Any = None
-) -> dict[str, Any]:
-    """Cross-validate every model that suits `X`: a list of texts, or a table as `TableClassifier` takes it.
-
-    The result is what `tallybayes compare --json` prints, and what `plots.learning_curves` draws.
-    """
-    if _is_texts(X):
-        options, outline = Options.of(TEXT), TextFeatures(())
-        rows = from_python(strings_of(text_rows(X)))
-    else:
-        options = Options.of(TABLE, columns=columns)
-        outline = kinds.table_outline(X, dict(options.columns or ()))
-        rows = outline.prepare(X)
-    examples = Examples.of(rows, y)
-    if len(examples.present) < 2:
-        raise DataError("a comparison needs rows of two or more classes")
-    return Contest(options, outline, examples, folds, learning_curves).run(lambda steps: None)
-
-
-def _is_texts(X: Any) -> bool:
-    if isinstance(X, list | tuple):
-        return any(isinstance(row, str) for row in X)
-    return isinstance(X, pa.Array | pa.ChunkedArray) or len(getattr(X, "shape", ())) == 1
-
-
 class Contest:
     def __init__(self, options: Options, outline: Any, examples: Examples, folds: int, curves: bool) -> None:
         kernels.always_compile()
@@ -136,6 +110,33 @@ class Contest:
 
     def _generative(self, kind: str, splits: Sequence[Split]) -> np.ndarray:
         return cross_validate(replace(self._options, kind=kind), self._outline, self.examples, splits)[1]
+
+
+def compare(
+    X: Any, y: Any, *, folds: int = 5, learning_curves: bool = True, columns: Any = None
+) -> dict[str, Any]:
+    """Cross-validate every model that suits `X`: a list of texts, or a table as `TableClassifier` takes it.
+
+    The result is what `tallybayes compare --json` prints, and what `plots.learning_curves` draws.
+    """
+    outline: Any
+    if _is_texts(X):
+        options, outline = Options.of(TEXT), TextFeatures(())
+        rows = from_python(strings_of(text_rows(X)))
+    else:
+        options = Options.of(TABLE, columns=columns)
+        outline = kinds.table_outline(X, dict(options.columns or ()))
+        rows = outline.prepare(X)
+    examples = Examples.of(rows, y)
+    if len(examples.present) < 2:
+        raise DataError("a comparison needs rows of two or more classes")
+    return Contest(options, outline, examples, folds, learning_curves).run(lambda steps: None)
+
+
+def _is_texts(X: Any) -> bool:
+    if isinstance(X, list | tuple):
+        return any(isinstance(row, str) for row in X)
+    return isinstance(X, pa.Array | pa.ChunkedArray) or len(getattr(X, "shape", ())) == 1
 
 
 def _interleaved(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -54,7 +54,9 @@ def run(arguments: argparse.Namespace) -> None:
     if findings:
         from tallybayes.report import page
 
-        page.write_audit(arguments.report, findings, found, arguments.data, data.unlabelled)
+        page.write_audit(
+            arguments.report, page.Subject(arguments.data, label, data.unlabelled), findings, found
+        )
     if arguments.json:
         console.show_json(
             {

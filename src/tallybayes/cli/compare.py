@@ -72,7 +72,8 @@ def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: 
         judge, unseen = contest.fitted(kind, contest.examples.take(train)), contest.examples.take(test)
         logs = judge.answer(unseen.rows, bayes.LOG_PROBABILITY)
         findings.add_from(judge, unseen, logs, [places[row] for row in test].__getitem__)
-    page.write_comparison(arguments.report, findings, result, arguments.data)
+    subject = page.Subject(arguments.data, arguments.label, result["unlabelled_rows"])
+    page.write_comparison(arguments.report, subject, findings, result)
 
 
 def _show(result: dict[str, Any]) -> None:

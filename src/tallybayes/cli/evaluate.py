@@ -72,7 +72,10 @@ def _report(classifier: Any, data: Any, arguments: argparse.Namespace) -> Any:
     findings = Findings(classifier)
     for examples, locate, logs in _scored(classifier, data):
         findings.add_from(classifier, examples, logs, locate)
-    page.write_evaluation(arguments.report, findings, arguments.model, arguments.data, data.unlabelled)
+    subject = page.Subject(
+        arguments.data, arguments.label or classifier.settings.label_column, data.unlabelled
+    )
+    page.write_evaluation(arguments.report, subject, findings, arguments.model)
     return findings.card.evaluation
 
 

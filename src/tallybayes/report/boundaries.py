@@ -39,7 +39,7 @@ def boundary(classifier: Classifier, examples: Examples, columns: Any = None, ax
     low, high = _limits(points, np.concatenate([outer for _, outer in ellipses.values()]))
     _regions(ax, plane, low, high, colours)
     size, alpha = np.clip(6000 / max(len(points), 1), 5, 18), 0.4 if is_crowded else 0.65
-    ax.scatter(*points.T, s=size, c=colours[places], alpha=alpha, linewidths=0, rasterized=True)
+    ax.scatter(points[:, 0], points[:, 1], size, colours[places], alpha=alpha, linewidths=0, rasterized=True)
     for place, rings in ellipses.items():
         for ring, width in zip(rings[: 1 if is_crowded else 2], (1.5, 0.8), strict=False):
             ax.plot(*ring.T, color=colours[place], linewidth=width)
@@ -82,4 +82,5 @@ def _name_means(ax: Axes, plane: Plane, weights: np.ndarray, names: list[str], c
     """In place of a legend, whose colours would be too many to tell apart."""
     for place in np.argsort(-weights, kind="stable")[: min(style.MOST_CLASSES, np.count_nonzero(weights))]:
         box = {"boxstyle": "round,pad=0.15", "facecolor": "white", "edgecolor": colours[place], "alpha": 0.85}
-        ax.text(*plane.means[place], names[place], ha="center", va="center", fontsize="small", bbox=box)
+        across, down = plane.means[place]
+        ax.text(across, down, names[place], ha="center", va="center", fontsize="small", bbox=box)

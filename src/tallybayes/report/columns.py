@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import islice
 from numbers import Integral
 from typing import Any
 
@@ -17,6 +18,7 @@ from tallybayes.features.table import CATEGORY, NUMBER, TEXT, TableFeatures, cat
 from tallybayes.io.reader import name_key
 from tallybayes.models.gaussian import GaussianScorer
 
+MOST_CATEGORIES = 7  # in a picture, one for each colour
 _ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY = 300, 200_000
 
 
@@ -65,13 +67,23 @@ def categories(classifier: Classifier, rows: Rows, name: str) -> list[str]:
 
 
 def most_telling(classifier: Classifier, rows: Rows, most: int) -> list[str]:
-    """The columns that give the most evidence for or against these rows' predictions."""
+    """The columns worth drawing that give the most evidence for or against these rows' predictions."""
     kinds, evidence = kinds_of(classifier), Counter[str]()
     count = min(len(rows), _ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY // max(len(kinds), 1) + 1)
     for explanation in explain(classifier, rows[:count]):
-        amounts: Any = explanation.contributions
+        amounts = explanation.contributions
         evidence.update({name: abs(amount) for name, amount in amounts.items() if amount and name in kinds})
-    return [name for name, _ in evidence.most_common(most)]
+    ranked = (name for name, _ in evidence.most_common())
+    drawable = (
+        name for name in ranked if kinds[name] != CATEGORY or _has_common_values(classifier, rows, name)
+    )
+    return list(islice(drawable, most))
+
+
+def _has_common_values(classifier: Classifier, rows: Rows, name: str) -> bool:
+    """Otherwise, as for ticket numbers, a picture would show little but "more"."""
+    counts = Counter(categories(classifier, rows, name))
+    return 4 * sum(count for _, count in counts.most_common(MOST_CATEGORIES)) >= len(rows)
 
 
 def _matrix_column(classifier: Classifier, rows: Rows, name: str) -> np.ndarray:

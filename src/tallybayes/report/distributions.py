@@ -34,7 +34,7 @@ def _categories(
 ) -> tuple[Axes, str, str]:
     cells = np.array(columns.categories(classifier, examples.rows, name), object)
     counts = Counter(cells.tolist())
-    common = [category for category, _ in counts.most_common(len(style.PALETTE))]
+    common = [category for category, _ in counts.most_common(columns.MOST_CATEGORIES)]
     shares = np.array([[(cells[examples.codes == code] == own).mean() for code in codes] for own in common])
     names, colours = [style.shown(category, 18) for category in common], style.colours(len(common))
     if len(counts) > len(common):

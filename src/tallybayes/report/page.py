@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 import numpy as np
@@ -23,25 +23,29 @@ from tallybayes.report.plane import has_plane
 _WORDS, _COLUMNS, _TEXT_COLUMNS, _CONFUSIONS, _EVIDENCE_ITEMS, _MOST_SUSPECTS = 8, 4, 3, 5, 6, 100
 
 
-def write_evaluation(path: str, findings: Findings, model: str, data: list[str], unlabelled: int) -> None:
+class Subject(NamedTuple):
+    """The data that a report is about."""
+
+    paths: list[str]
+    label: str  # the column
+    unlabelled: int  # rows left out
+
+
+def write_evaluation(path: str, subject: Subject, findings: Findings, model: str) -> None:
     parts = _performance(findings) | _what_it_learnt(findings)
-    _write(path, "evaluate", data, unlabelled, model_name=_short_name(model), **parts)
+    _write(path, "evaluate", subject, model_file=_short_name(model), **parts)
 
 
-def write_comparison(path: str, findings: Findings, result: Mapping[str, Any], data: list[str]) -> None:
+def write_comparison(path: str, subject: Subject, findings: Findings, result: Mapping[str, Any]) -> None:
     """`findings` are of the best generative model."""
-    _write(
-        *(path, "compare", data, result["unlabelled_rows"]),
-        contest=result,
-        accuracies=picture(contests.accuracies, result),
-        learning_curves=picture(contests.learning_curves, result),
-        **_performance(findings) | _what_it_learnt(findings),
-    )
+    parts = _performance(findings) | _what_it_learnt(findings)
+    accuracies, curves = (picture(draw, result) for draw in (contests.accuracies, contests.learning_curves))
+    _write(path, "compare", subject, contest=result, accuracies=accuracies, learning_curves=curves, **parts)
 
 
-def write_audit(path: str, findings: Findings, found: Audit, data: list[str], unlabelled: int) -> None:
+def write_audit(path: str, subject: Subject, findings: Findings, found: Audit) -> None:
     parts = _performance(findings, down="Label", across="Likeliest class") | _what_it_learnt(findings)
-    _write(path, "audit", data, unlabelled, audit=found, suspects=found.suspects[:_MOST_SUSPECTS], **parts)
+    _write(path, "audit", subject, audit=found, suspects=found.suspects[:_MOST_SUSPECTS], **parts)
 
 
 def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
@@ -89,7 +93,8 @@ def _distributions(classifier: Classifier, sample: Examples) -> list[Picture]:
     return [picture(distributions.distribution, classifier, sample, name) for name in names]
 
 
-def _write(path: str, template: str, data: list[str], unlabelled: int, **values: Any) -> None:
+def _write(path: str, template: str, subject: Subject, **values: Any) -> None:
+    data = subject.paths
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tallybayes.report"),
         autoescape=True,
@@ -107,7 +112,7 @@ def _write(path: str, template: str, data: list[str], unlabelled: int, **values:
     }
     page = environment.get_template(f"{template}.html").render(
         data_name=_short_name(data[0]) + f" and {len(data) - 1} more" * (len(data) > 1),
-        unlabelled=unlabelled,
+        subject=subject,
         version=__version__,
         **values,
     )

@@ -44,12 +44,12 @@ def confusion(
             *(column, row, str(matrix[row, column])),
             ha="center",
             va="center",
-            fontsize="x-small" if is_crowded else "medium",
+            fontsize="x-small" if is_crowded else "large" if count < 5 else "medium",
             color="white" if strengths[row, column] > 0.75 else style.INK,
             in_layout=False,
         )
     style.label_rows(ax, names)
-    slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
+    slant: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_slanted else {}
     ax.set_xticks(range(count), names, **slant)
     ax.tick_params(length=0)
     ax.spines[:].set_visible(False)

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import FixedLocator, MaxNLocator, PercentFormatter
 
 from tallybayes.classifier import display
 from tallybayes.errors import TallyBayesError
@@ -67,7 +67,7 @@ def colours(count: int) -> list[str]:
 def shown(label: object, width: int = 26) -> str:
     """A user's text on one line, cut to so many Latin letters' width."""
     text = _NOT_IN_XML.sub(" ", display.printable(label))
-    length = width
+    length = width  # a Chinese character is two letters wide
     while display.width_of(clipped := display.clipped(text, length)) > width:
         length -= 1
     return clipped
@@ -105,10 +105,12 @@ def legend_beside(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> Non
 def finished(ax: Axes, title: str, across: str = "", down: str = "") -> Axes:
     """Each text is set by itself, so that the user's rcParams stay as they are."""
     ax.set(title=title, xlabel=across, ylabel=down)
-    for text in ax.findobj(Text):
-        content = text.get_text()
-        if r"\mathdefault" not in content:  # which marks the numbers that Matplotlib typesets itself
-            text.set(parse_math=False, usetex=False)
-        if display.width_of(content) > len(content):
+    numbered = [
+        scale for scale in (ax.xaxis, ax.yaxis) if not isinstance(scale.get_major_locator(), FixedLocator)
+    ]
+    numbers = {text for scale in numbered for text in scale.findobj(Text) if text is not scale.label}
+    for text in set(ax.findobj(Text)) - numbers:  # Matplotlib may typeset its own numbers as mathematics
+        text.set(parse_math=False, usetex=False)
+        if display.width_of(text.get_text()) > len(text.get_text()):
             text.set_fontfamily(list(dict.fromkeys([*text.get_fontfamily(), *cjk_families()])))
     return ax
