@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain
+from operator import methodcaller
 from typing import Any
 
 from tallybayes.classifier import files, fitting
@@ -124,7 +125,7 @@ class _FrameData(ClusterData):
 
         heads, count = [], SAMPLE_ROWS
         for partition in self._partitions:
-            head = partition.head(count).persist()
+            head = self._call(methodcaller("head", count), partition)
             if length := self._fetch(self._call(len, head)):
                 heads.append(head)
             if not (count := count - length):

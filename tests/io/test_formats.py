@@ -118,3 +118,28 @@ def test_unnamed_label_and_text_answer_to_the_callers_names(save, read):
         assert next(source.batches({"body": "raw"})).table.to_pydict() == {"body": ["one"]}
     with Source([path], expected=["body"]) as source:
         assert source.find("body") is None
+
+
+@pytest.mark.parametrize(
+    ("last", "rows"), [(["Total", 10], 4), (["合计：", 10], 4), (["total", 7], 5), (["e", 10], 5)]
+)
+def test_a_last_row_is_totals_only_if_it_says_so_and_adds_up(workbook, save, read, last, rows):
+    table = [["y", "x"], ["a", 1], ["b", 2.5], ["total", 3.5], ["d", 3], last]
+    text = "".join(f"{y};{x}\n" for y, x in table).replace(".", ",")
+    for path in (workbook(Data=table), save(text)):
+        assert read(path)["x"] == [1, 2.5, 3.5, 3, last[1]][:rows]
+        assert len(read(path, {"y": "string"})["y"]) == rows
+
+
+def test_totals_cover_every_block(save, read, small_blocks):
+    assert len(read(save("y,x\n" + "total,2\n" * 200 + "Total,400\n"))["x"]) == 200
+
+
+def test_dates_that_lost_their_format(workbook, save, read):
+    days = [datetime.datetime(2024, 1, 2), datetime.datetime(2024, 1, 3, 18), None]
+    bare = workbook(Data=[["y", "day"], ["a", 45293], ["b", 45294.75], ["c", None]])
+    assert read(bare, {"day": "date"})["day"] == days
+    assert read(bare)["day"] == [45293, 45294.75, None]
+    assert read(save("y;day\na;2024-01-02\nb;45294,75\nc;\n"))["day"] == days
+    with pytest.raises(DataError, match="'12' is not a date"):
+        read(save("day\n12\n"), {"day": "date"})

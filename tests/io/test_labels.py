@@ -39,3 +39,8 @@ def test_a_known_label_keeps_its_type(known, cell):
 
 def test_exact_spelling_picks_among_known_labels_with_one_key():
     assert labels_of(Labels(["a", "A"]), ["A", "a"]) == ["A", "a"]
+
+
+def test_a_full_stop_makes_no_new_class():
+    labels = Labels([">50K", "..", "1"])
+    assert [labels.label(own) for own in (">50K.", "1.", ".", "...")] == [">50K", "1", ".", "..."]

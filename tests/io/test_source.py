@@ -4,9 +4,11 @@ import os
 import subprocess
 import sys
 
+import pyarrow as pa
 import pytest
 
 from tallybayes.errors import DataError
+from tallybayes.io import delimited
 from tallybayes.io import source as source_module
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Source
@@ -110,3 +112,33 @@ def test_standard_input_needs_no_heavy_import_and_leaves_no_file(tmp_path):
     assert (done.returncode, done.stderr) == (0, b"")
     assert done.stdout.decode() == "y,x,day\né,1234.5,2024-01-13\n'=b,,\n"
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n"])
+def test_pieces_hold_every_row_once(save, read, monkeypatch, ending):
+    monkeypatch.setattr(delimited, "_TRIAL_BYTES", 200)
+    rows = "".join(f'{n},"é{ending}{ending}said ""hi""{ending}yours, {n}"{ending}' for n in range(300))
+    path = save(f"\ufeffReport{ending}{ending}x,text{ending}{rows}")
+    types, found = {"x": "string", "text": "string"}, []
+    with Source([path], expected=list(types)) as source:
+        (pieces,) = source.pieces(1000)
+        for piece in pieces:
+            with source.opener(0, piece)() as part:
+                found += [batch.table for batch in part.batches(types)]
+    assert len(pieces) > 8
+    assert pa.concat_tables(found).to_pydict() == read(path, types)
+
+
+def test_compressed_and_utf16_files_stay_whole(save):
+    text = "y,x\n" + "".join(f"a,{n}\n" for n in range(200_000))
+    with Source(
+        [save(gzip.compress(text.encode()), "a"), save(text.encode("utf-16"), "b"), save(text)]
+    ) as source:
+        assert [len(own) > 1 for own in source.pieces(300_000)] == [False, False, True]
+
+
+def test_work_on_names_grows_in_step_with_the_columns(save, read, monkeypatch):
+    calls = []
+    monkeypatch.setattr(source_module, "name_key", lambda name: calls.append(name) or name)
+    assert len(read(save(",".join(f"c{n}" for n in range(300)) + "\n" + "1," * 299 + "1\n"))) == 300
+    assert len(calls) < 20 * 300

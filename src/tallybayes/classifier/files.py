@@ -1,7 +1,8 @@
 """Data files as a classifier's rows, and its answers as a table."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from tallybayes.features.matrices import CATEGORIES, MatrixFeatures, shown_value
 from tallybayes.features.rows import Rows
 from tallybayes.features.text import STRINGS, TextFeatures
 from tallybayes.io.arrays import from_numpy, from_python, to_numpy
-from tallybayes.io.cells import as_text, is_text, unpacked
-from tallybayes.io.labels import Labels
+from tallybayes.io.cells import MISSING_MARKS, as_text, is_text, unpacked
+from tallybayes.io.labels import Labels, label_key
 from tallybayes.io.source import Batch, ColumnType, Source
 from tallybayes.models import bayes
 
@@ -28,6 +29,40 @@ Progress = Callable[[int], None]
 PREDICTION, NOVEL = "prediction", "novel"
 _KIND_ROWS = 5000
 _SURELY_FEW_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class _CodedCategories(MatrixFeatures):
+    """A model from Python may have numbers for categories, which a file can only spell."""
+
+    levels: tuple[dict[str, Any], ...] = ()  # of each column, by the key of their spelling
+
+    @classmethod
+    def of(cls, features: MatrixFeatures, known: Iterable[tuple[int, Any]]) -> "_CodedCategories":
+        levels = tuple(dict[str, Any]() for _ in range(features.width))
+        for column, value in known:
+            if not isinstance(value, str):
+                levels[column][label_key(value)] = value
+        return cls(features.holds, features.width, features.names, levels=levels)
+
+    def prepare(self, data: Any) -> Rows:
+        rows = super().prepare(data)
+        for cells, levels in zip(rows.T, self.levels, strict=True):
+            if levels:
+                values = {cell: _coded(cell, levels) for cell in set(cells) if cell is not None}
+                cells[:] = list(map(values.get, cells))
+        return rows
+
+
+def _coded(cell: str, levels: dict[str, Any]) -> Any:
+    key = label_key(cell)
+    if key in levels or key in MISSING_MARKS:
+        return levels.get(key)
+    return int(key) if _is_integer(key) else cell
+
+
+def _is_integer(text: str) -> bool:
+    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,99}", text))
 
 
 class Columns:
@@ -128,7 +163,7 @@ class LabelledFiles:
         """A model from Python may have numbers for classes."""
         if not isinstance(label, str):
             return label
-        if not label.removeprefix("-").isdecimal() or str(int(label)) != label:
+        if not _is_integer(label):
             raise DataError(
                 f"{batch.place(int(rows.argmax()))}: the model's classes are numbers, but this is {label!r}"
             )
@@ -160,7 +195,7 @@ def outline_for(source: Source, others: Sequence[str], given: Mapping[str, Any])
     skipped = set(map(source.find, others))
     names = [name for name in source.columns if name not in skipped]
     overrides = kinds.matched(given.get("columns") or {}, names, "--column")
-    inferred = source.infer_types([name for name in names if name not in overrides])
+    inferred = source.infer_types([name for name in names if name not in overrides], table.IDENTIFIER)
     outline = kinds.outline_of({name: overrides.get(name) or inferred[name] for name in names}, DICTS)
     used = outline.used
     if given.get("kind", "auto") in ("auto", *EVENT_MODELS) and not given.get("bins"):
@@ -176,9 +211,12 @@ def outline_for(source: Source, others: Sequence[str], given: Mapping[str, Any])
     return Options.of(TABLE, **given), outline
 
 
-def reading(features: Any, text_column: str | None) -> Any:
-    """The features, reading their text from another column."""
+def reading(classifier: Classifier, text_column: str | None = None) -> Any:
+    """The classifier's features as files must be read for them, perhaps with the text in another column."""
+    features: Any = classifier.settings.features
     if text_column is None:
+        if isinstance(features, MatrixFeatures) and features.holds == CATEGORIES:
+            return _CodedCategories.of(features, classifier.tallies[0].snapshot().positions)
         return features
     if not isinstance(features, TextFeatures):
         raise DataError("--text-column is for a model of text alone; a table's columns match by name")

@@ -4,7 +4,10 @@ import argparse
 import importlib
 import io
 import os
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from tallybayes import __version__
 from tallybayes.errors import MissingExtraError, TallyBayesError
@@ -29,7 +32,11 @@ _EXAMPLE = """example:
   tallybayes train reviews.csv --label rating -o reviews.model
   tallybayes predict reviews.model --text "Cold, and an hour late"
 """
-_INTERRUPTED, _PIPE_CLOSED = 130, 141  # as a shell reports SIGINT and SIGPIPE
+_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143  # as a shell reports SIGINT, SIGPIPE and SIGTERM
+
+
+class _Terminated(KeyboardInterrupt):
+    pass
 
 
 def build_parser(commands: "list[str] | dict[str, str]" = COMMANDS) -> argparse.ArgumentParser:
@@ -56,14 +63,17 @@ def main(argv: "list[str] | None" = None) -> int:
     try:
         arguments = build_parser(argv[:1]).parse_args(argv)
         _prepare()
-        status = arguments.run(arguments)
+        with (
+            nullcontext() if argv[0] == "mail" else _tidy_termination()
+        ):  # mail has its own rules for signals
+            status = arguments.run(arguments)
         sys.stdout.flush()
         return int(status or 0)
     except BrokenPipeError:
         _discard_output()
         return _PIPE_CLOSED
-    except KeyboardInterrupt:
-        return _fail("interrupted", _INTERRUPTED)
+    except KeyboardInterrupt as stop:
+        return _fail("interrupted", _TERMINATED if isinstance(stop, _Terminated) else _INTERRUPTED)
     except (TallyBayesError, MissingExtraError) as error:
         return _fail(str(error))
     except MemoryError:
@@ -72,6 +82,19 @@ def main(argv: "list[str] | None" = None) -> int:
         return _fail(
             f"{error.filename}: {error.strerror}" if error.filename else error.strerror or str(error)
         )
+
+
+@contextmanager
+def _tidy_termination() -> Iterator[None]:
+    """SIGTERM unwinds as Ctrl-C does, so that drafts and copies of the input are removed."""
+
+    def stop(*_: object) -> None:
+        raise _Terminated
+
+    with ExitStack() as stack:
+        with suppress(ValueError):  # only the main thread may handle signals
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop))
+        yield
 
 
 def _prepare() -> None:

@@ -170,6 +170,12 @@ def check_output(path: str | None, inputs: Sequence[str | None]) -> None:
         raise TallyBayesError(f"{path} is also an input: write to another file")
 
 
+def check_model_output(path: str, inputs: Sequence[str | None]) -> None:
+    if path == "-":
+        raise TallyBayesError("a model can't go to standard output: name a file to write")
+    check_output(path, inputs)
+
+
 def _pair(text: str) -> tuple[str, str]:
     name, equals, value = text.rpartition("=")
     if not equals:

@@ -28,10 +28,16 @@ def model_lock(path: str) -> Iterator[None]:
     if not os.path.isfile(path):
         yield
         return
-    from filelock import FileLock
+    from filelock import FileLock, Timeout
 
     folder, name = os.path.split(os.path.realpath(path))
-    with FileLock(os.path.join(folder, f".{name}.lock")):
+    lock = FileLock(os.path.join(folder, f".{name}.lock"))
+    try:
+        held = lock.acquire(blocking=False)
+    except Timeout:
+        console.note(f"waiting for another command to finish with {path}")
+        held = lock.acquire()
+    with held:
         yield
 
 
@@ -52,7 +58,7 @@ def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Itera
     from tallybayes.classifier.files import expected_columns, reading
     from tallybayes.io.source import Source
 
-    features = reading(classifier.settings.features, arguments.text_column)
+    features = reading(classifier, arguments.text_column)
     label, weight = arguments.label or classifier.settings.label_column, getattr(arguments, "weight", None)
     with (
         Source(arguments.data, read_options(arguments), expected_columns(features), label) as source,
@@ -86,7 +92,17 @@ def given_texts(classifier: Classifier, arguments: argparse.Namespace) -> list[s
         raise TallyBayesError("give either data files (- for standard input) or --text")
     if arguments.text and classifier.settings.options.input != TEXT:
         raise TallyBayesError("--text is for a model of text, but this one reads a table: give it a file")
-    return arguments.text and [sys.stdin.read() if text == "-" else text for text in arguments.text]
+    return arguments.text and [_piped_text(arguments) if text == "-" else text for text in arguments.text]
+
+
+def _piped_text(arguments: argparse.Namespace) -> str:
+    encoding = read_options(arguments).encoding or "utf-8"
+    try:
+        return sys.stdin.buffer.read().decode(encoding)
+    except UnicodeError:
+        from tallybayes.io.streams import undecodable
+
+        raise undecodable("standard input", encoding) from None
 
 
 @contextmanager
@@ -97,7 +113,7 @@ def unlabelled(
     from tallybayes.classifier.files import expected_columns, reading, unlabelled_rows
     from tallybayes.io.source import Source
 
-    features = reading(classifier.settings.features, arguments.text_column)
+    features = reading(classifier, arguments.text_column)
     label = classifier.settings.label_column
     with Source(
         arguments.data, read_options(arguments), [*expected_columns(features), *keep], label

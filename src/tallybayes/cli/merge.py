@@ -17,7 +17,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.labels import label_key
 
-    shared.check_output(arguments.output, [])
+    shared.check_model_output(arguments.output, [])
     with inputs.model_lock(arguments.output):
         merged = storage.load(arguments.models[0])
         for path in arguments.models[1:]:

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.io.source import Source
 
     output, given = arguments.output or _default_output(arguments.data), shared.model_options(arguments)
-    shared.check_output(output, [*arguments.data, arguments.vocabulary])
+    shared.check_model_output(output, [*arguments.data, arguments.vocabulary])
     shared.check_scheduler(arguments)
     like = storage.load(arguments.like) if arguments.like else None
     if like and given:
@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     with Source(arguments.data, shared.read_options(arguments), expected, label) as source:
         plan: Any
         if like:
-            plan, outline, known = like.settings, like.settings.features, like.labels
+            plan, outline, known = like.settings, files.reading(like), like.labels
         else:
             plan, outline = files.outline_for(source, [label, *filter(None, [arguments.weight])], given)
             known = list(given.get("priors", ()))

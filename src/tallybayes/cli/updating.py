@@ -22,7 +22,7 @@ def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any]
     from tallybayes.cli import console, describing, inputs
 
     output = arguments.output or arguments.model
-    shared.check_output(output, arguments.data)
+    shared.check_model_output(output, arguments.data)
     with inputs.model_lock(output):
         classifier = storage.load(arguments.model)
         before = set(classifier.labels)

@@ -18,8 +18,9 @@ _NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d*)(?:[.,]\d+)?")
 
 
 def label_key(label: Label) -> str:
-    """Equal for labels that differ only in spacing, letter case or the way a number is written."""
-    text = _without_zero_fraction(" ".join(unicodedata.normalize("NFKC", str(label)).split()))
+    """Equal for labels that differ only in spacing, letter case, a full stop or the way a number is written."""
+    text = " ".join(unicodedata.normalize("NFKC", str(label)).split())
+    text = _without_zero_fraction(text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text)
     if _NUMBER.fullmatch(text):
         return text.removeprefix("+").replace(",", ".")
     return text.casefold()

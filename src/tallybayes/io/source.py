@@ -121,21 +121,25 @@ class Source:
         path = os.path.abspath(self._paths[file])
         return partial(Source, [path], self._options, self._expected, self._label, piece)
 
-    def infer_types(self, columns: Sequence[str]) -> dict[str, CellType]:
-        """From each column's first values, however far down those are."""
+    def infer_types(self, columns: Sequence[str], if_blank: Any = "string") -> dict[str, CellType]:
+        """From each column's first values, however far down those are. Some may have only blank cells."""
         samples: dict[str, list[pa.Array]] = {name: [] for name in columns}
-        rows_seen = bytes_seen = 0
+        rows_seen, bytes_seen, filled = 0, 0, set()
         for batch in self.batches(dict.fromkeys(columns, "raw")) if columns else ():
             for name, pieces in samples.items():
                 if not pieces or (rows_seen < INFERENCE_ROWS and bytes_seen < INFERENCE_BYTES):
                     cells = unpacked(batch.table[name])
                     cells = (without_missing(cells) if is_text(cells.type) else cells).drop_null()
                     pieces.extend([cells[:INFERENCE_ROWS]] if len(cells) else [])
+                    if pieces or len(convert(batch.table[name], "string").drop_null()):
+                        filled.add(name)
             rows_seen += batch.table.num_rows
             bytes_seen += batch.table.nbytes
             if all(samples.values()) and (rows_seen >= INFERENCE_ROWS or bytes_seen >= INFERENCE_BYTES):
                 break
-        return {name: _common_type(pieces) for name, pieces in samples.items()}
+        return {
+            name: _common_type(pieces) if name in filled else if_blank for name, pieces in samples.items()
+        }
 
     def batches(
         self,
