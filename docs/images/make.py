@@ -11,7 +11,7 @@ from sklearn.datasets import load_wine
 from tallybayes import GDA, TextClassifier, plots
 
 HERE = Path(__file__).resolve().parent
-REVIEW = "The driver was friendly, but the pizza was cold and soggy"
+REVIEW = "Friendly driver, but cold and soggy pizza"
 
 
 def main() -> None:

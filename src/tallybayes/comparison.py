@@ -47,12 +47,12 @@ class Contest:
             splits = StratifiedKFold(folds, shuffle=True, random_state=0).split(
                 examples.codes, examples.codes
             )
-            self.splits = [
+            self.splits: list[Split] = [
                 (_interleaved(rng.permutation(train), examples.codes), test) for train, test in splits
             ]
         largest = min(len(train) for train, _ in self.splits)
         smallest = min(max(2 * len(present), 20, largest // 256), largest)
-        self._sizes = (
+        self._sizes: list[int] = (
             np.unique(np.geomspace(smallest, largest, _CURVE_POINTS).round().astype(int)).tolist() * curves
         )
         features = outline
@@ -67,7 +67,7 @@ class Contest:
             (name, DISCRIMINATIVE, partial(baselines.probabilities, name, features, examples))
             for name in baselines.NAMES
         ]
-        self.steps = len(self._entrants) * (1 + len(self._sizes))
+        self.steps: int = len(self._entrants) * (1 + len(self._sizes))
 
     def run(self, advance: Callable[[int], None]) -> dict[str, Any]:
         models, right = [], {}

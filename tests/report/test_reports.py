@@ -30,7 +30,7 @@ def quoted_rows(page, file):
 
 def test_an_evaluation_has_the_figures_the_thresholds_and_the_worst_mistakes(run):
     data = pd.read_csv(REVIEWS)
-    data[:30].to_csv("train.csv", index=False)
+    data[:31].to_csv("train.csv", index=False)
     run("train", "train.csv", "--model", "multinomial", "-o", "m")
     printed = run("evaluate", "m", REVIEWS, "--json", "--report", "r.html")
     assert printed == run("evaluate", "m", REVIEWS, "--json")
@@ -39,7 +39,7 @@ def test_an_evaluation_has_the_figures_the_thresholds_and_the_worst_mistakes(run
     assert list(page.pictures) == [*OF_ANY_MODEL, "The most telling words"]
 
     chances = pd.DataFrame(model.predict_proba(data.text), columns=model.classes_)
-    rarer = data.label[:30].value_counts().idxmin()
+    rarer = data.label[:31].value_counts().idxmin()
     flagged, is_own = chances[rarer] >= 0.7, data.label == rarer
     counts = [(flagged & is_own).sum(), (~flagged & is_own).sum(), (flagged & ~is_own).sum()]
     assert ["70%", *map(str, counts)] in [row[:4] for row in page.tables["thresholds"]]
