@@ -36,9 +36,14 @@ def _text() -> list[Row]:
     for name in inputs.TEXT_SETS:
         (X, y), (new, truth) = inputs.texts(name), inputs.texts(name, "test")
         ours = _measures(TextClassifier().fit(X, y), new, truth)
+        options = {}
         if name in inputs.CHINESE_SETS:
+            options = {"token_pattern": r"\w+"}  # many words have one character
             X, new = ([" ".join(jieba.cut(row)) for row in part] for part in (X, new))
-        bayes, svm = _measures(text.peer().fit(X, y), new, truth), peers.svm().fit(X, y).score(new, truth)
+        bayes, svm = (
+            _measures(text.peer(**options).fit(X, y), new, truth),
+            peers.svm(**options).fit(X, y).score(new, truth),
+        )
         shown = [f"{100 * own['accuracy']:.2f} ({own['log_loss']:.3f})" for own in (ours, bayes)]
         rows.append((name, shown[0], f"{ours['calibration_error']:.3f}", shown[1], f"{100 * svm:.2f}"))
         accuracies.append((ours["accuracy"], bayes["accuracy"], svm))

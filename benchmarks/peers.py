@@ -14,8 +14,8 @@ from sklearn.svm import LinearSVC
 from benchmarks.measure import Cost, process
 
 
-def svm() -> Pipeline:
-    return make_pipeline(TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2)), LinearSVC())
+def svm(**options: object) -> Pipeline:
+    return make_pipeline(TfidfVectorizer(sublinear_tf=True, ngram_range=(1, 2), **options), LinearSVC())
 
 
 def on_tables(model: Any) -> Pipeline:
