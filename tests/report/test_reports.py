@@ -46,17 +46,18 @@ def test_an_evaluation_has_the_figures_the_thresholds_and_the_worst_mistakes(run
 
     own = chances.to_numpy()[data.index, model.classes_.searchsorted(data.label)]
     shown = np.array(quoted_rows(page, "reviews.csv")) - 2  # a file's rows count from its header
-    np.testing.assert_allclose(own[shown], np.sort(own[model.predict(data.text) != data.label])[:12])
+    np.testing.assert_allclose(own[shown], np.unique(own[model.predict(data.text) != data.label])[:12])
     assert data.text[shown[0]] in page.text
     assert any("background:rgba" in span.get("style", "") for span in page.all("span"))
     assert str(EXAMPLES) not in page.text
 
 
-def test_the_worst_mistakes_do_not_depend_on_batches():
+def test_the_worst_mistakes_do_not_depend_on_batches_and_skip_copies():
     X, y = datasets.make_classification(900, 4, flip_y=0.3, random_state=0)
     classifier = GDA().fit(X, y).classifier_
     findings, logs = Findings(classifier), classifier.answer(X, bayes.LOG_PROBABILITY)
-    for rows in np.split(np.arange(900), 30):
+    for rows in np.split(np.arange(900), 30) * 2:
+        rows = rows.repeat(2)
         locate = [(row, "") for row in rows].__getitem__
         findings.add_from(classifier, Examples.of(X[rows], y[rows]), logs[rows], locate)
     assert [own.row for own in findings.mistakes] == logs[np.arange(900), y].argsort()[:12].tolist()

@@ -13,7 +13,7 @@ from tallybayes.classifier.explanation import explain
 from tallybayes.errors import TallyBayesError
 from tallybayes.features.levels import plain_value
 from tallybayes.features.matrices import CATEGORIES, MatrixFeatures, Sparse, shown_value
-from tallybayes.features.rows import Rows
+from tallybayes.features.rows import Rows, take
 from tallybayes.features.table import CATEGORY, NUMBER, TEXT, TableFeatures, category_key, numbers_of
 from tallybayes.io.reader import name_key
 from tallybayes.models.gaussian import GaussianScorer
@@ -70,7 +70,7 @@ def most_telling(classifier: Classifier, rows: Rows, most: int) -> list[str]:
     """The columns worth drawing that give the most evidence for or against these rows' predictions."""
     kinds, evidence = kinds_of(classifier), Counter[str]()
     count = min(len(rows), _ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY // max(len(kinds), 1) + 1)
-    for explanation in explain(classifier, rows[:count]):
+    for explanation in explain(classifier, take(rows, np.arange(count) * len(rows) // count)):
         amounts = explanation.contributions
         evidence.update({name: abs(amount) for name, amount in amounts.items() if amount and name in kinds})
     ranked = (name for name, _ in evidence.most_common())

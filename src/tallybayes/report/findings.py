@@ -19,7 +19,8 @@ class Findings:
         self.classifier, self.card = classifier, Scorecard(classifier.labels, classifier.class_weights)
         width = len(kinds_of(classifier))
         self.sample = Reservoir(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width + 1)) if width else None
-        self._mistakes: list[tuple[float, int, Suspect]] = []  # by the log-probability of their label
+        # By their label's log-probability, so that copies of one row can't fill the list.
+        self._mistakes: dict[float, Suspect] = {}
 
     def add(self, examples: Examples, logs: np.ndarray) -> None:
         """`logs` are the rows' log-probabilities."""
@@ -34,20 +35,18 @@ class Findings:
         self.add(examples, widened)
         truth, predicted = places_in(judge.labels, examples.labels)[examples.codes], logs.argmax(axis=1)
         own = logs[np.arange(len(logs)), truth]
-        is_full = len(self._mistakes) == MOST_MISTAKES
-        wrong = (
-            (truth >= 0) & (truth != predicted) & (own < (self._mistakes[-1][0] if is_full else 1))
-        ).nonzero()[0]
-        if not len(worst := wrong[own[wrong].argsort(kind="stable")[:MOST_MISTAKES]]):
+        bound = max(self._mistakes) if len(self._mistakes) == MOST_MISTAKES else np.inf
+        wrong = ((truth >= 0) & (truth != predicted) & (own < bound)).nonzero()[0]
+        if not len(worst := wrong[np.unique(own[wrong], return_index=True)[1][:MOST_MISTAKES]]):
             return
         explanations = explain(judge, examples.take(worst).rows, predicted[worst], truth[worst])
         for row, why in zip(worst.tolist(), explanations, strict=True):
             mistake = Suspect(
                 *locate(row), why.against, why.label, float(np.exp(own[row])), why.probability, why
             )
-            self._mistakes.append((own[row], mistake.row, mistake))
-        self._mistakes = sorted(self._mistakes, key=lambda found: found[:2])[:MOST_MISTAKES]
+            self._mistakes.setdefault(own[row], mistake)
+        self._mistakes = dict(sorted(self._mistakes.items())[:MOST_MISTAKES])
 
     @property
     def mistakes(self) -> list[Suspect]:
-        return [mistake for *_, mistake in self._mistakes]
+        return list(self._mistakes.values())
