@@ -4,6 +4,8 @@ import os
 import pickle
 import signal
 import socket
+import subprocess
+import sys
 from itertools import pairwise
 
 import dask.dataframe as dd
@@ -25,14 +27,17 @@ from tallybayes.errors import DataError
 CASE = {case.name: case for case in CASES}
 
 
+def loopback_cluster(workers):
+    # Even with no dashboard a scheduler serves HTTP, by default on a fixed port.
+    scheduler = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    return LocalCluster(
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", scheduler_kwargs=scheduler, silence_logs=50
+    )
+
+
 @pytest.fixture(scope="module")
 def client():
-    with (
-        LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None, silence_logs=50
-        ) as local,
-        Client(local) as client,
-    ):
+    with loopback_cluster(2) as local, Client(local) as client:
         yield client
 
 
@@ -225,6 +230,24 @@ def test_no_scheduler_or_no_file_is_one_line(on_cluster, monkeypatch):
         address = f"tcp://127.0.0.1:{unanswered.getsockname()[1]}"
         assert f"no Dask scheduler answers at {address}" in refusal("train", REVIEWS, "--scheduler", address)
     assert "give files" in refusal("train", "-", "-o", "m", *on_cluster)
+
+
+IMPATIENT = """
+import sys
+from tallybayes.cli import cluster, main
+
+cluster._SECONDS_TO_CONNECT = 2
+sys.exit(main())
+"""
+
+
+def test_a_lost_scheduler_is_one_line():
+    with loopback_cluster(0) as empty:
+        command = [sys.executable, "-c", IMPATIENT, "train", REVIEWS, "--scheduler", empty.scheduler_address]
+        process = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
+        assert process.stderr.readline() == "waiting for a worker to join the cluster\n"
+    (line,) = process.communicate()[1].splitlines()
+    assert line.startswith("tallybayes: the Dask cluster failed") and process.returncode == 1
 
 
 @pytest.fixture

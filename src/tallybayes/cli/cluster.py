@@ -48,9 +48,7 @@ class _Report(NamedTuple):
 
 @contextmanager
 def connect(address: str) -> Iterator["Cluster"]:
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)  # it logs tracebacks for the faults that we report in a line
+    logging.disable()  # Dask logs tracebacks for the faults that we report in a line
     try:
         # The graph is large when the model is, and sending it so lets any worker fetch it again.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
@@ -61,7 +59,7 @@ def connect(address: str) -> Iterator["Cluster"]:
             with client:
                 yield Cluster(client)
     finally:
-        logger.setLevel(level)
+        logging.disable(logging.NOTSET)
 
 
 class Cluster:
@@ -104,7 +102,6 @@ class Cluster:
             rows, notation, is_read = 0, replace(source.notations[file]), False
             for piece in own:
                 result, pending = next(ahead)
-                progress(source.sizes[file] // len(own))
                 if is_read:
                     continue
                 try:
@@ -120,6 +117,7 @@ class Cluster:
                     result, pending = start(file, piece)
                     report = self.fetch(pending)
                 rows += report.rows
+                progress(source.sizes[file] // len(own))
                 yield result, report
 
 
