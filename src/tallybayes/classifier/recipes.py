@@ -25,6 +25,7 @@ WORDS = TermSpace(1, 1, (UNIT, COUNT)), 0.7
 PAIRS = TermSpace(2, 2, (UNIT,)), 0.3
 TRIPLES = TermSpace(3, 3, (UNIT,), opening=64), 0.1
 CHARACTER_RUNS = TermSpace(1, 1, (UNIT,), opening=64, characters=4), 0.3
+OPENING = TermSpace(1, 1, (UNIT,), opening=8), 0.1  # a title or subject says more than the rest
 _BLENDED_ALPHAS = (0.005, 0.05, 0.5)  # a decade apart, about the size of one term's share of a row
 _DENSITY_ALPHA = 0.1
 
@@ -39,7 +40,7 @@ def text_models(options: Options, form: str) -> list[TermModel]:
         return [
             blended_terms(space._replace(longest=max(map(len, dictionary))), weight, dictionary=dictionary)
         ]
-    spaces = [WORDS, PAIRS, TRIPLES] + [CHARACTER_RUNS] * (form == STRINGS)
+    spaces = [WORDS, PAIRS, TRIPLES, OPENING] + [CHARACTER_RUNS] * (form == STRINGS)
     return [blended_terms(space, weight) for space, weight in spaces]
 
 

@@ -85,6 +85,8 @@ def _how(entry: Any) -> str:
 def _space_name(space: TermSpace) -> str:
     if space.characters:
         return f"runs of {space.characters} characters"
+    if space.opening and space.longest == 1:
+        return f"first {space.opening} words"
     if space.shortest == space.longest:
         return _NGRAM_NAMES[space.longest]
     return f"words and runs of up to {space.longest}"
