@@ -1,3 +1,3 @@
-from tallybayes.cli import main
+from tallybayes.cli import run
 
-raise SystemExit(main())
+raise SystemExit(run())

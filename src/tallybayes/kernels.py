@@ -38,6 +38,10 @@ def helper(function: Function) -> Function:
     return function
 
 
+def prefetch(array: Any, index: int) -> None:
+    """In a compiled kernel, start bringing `array[index]` into the processor's cache. Any index is safe."""
+
+
 class Kernel:
     """A loop called as `kernel(steps, *arguments)`, where `steps` is roughly how much it has to do."""
 
@@ -83,7 +87,8 @@ def summing_kernel(function: Callable[..., Any]) -> Kernel:
 @functools.cache
 def _load_numba() -> Any:
     import numba
-    from numba.core import event
+    from llvmlite import ir
+    from numba.core import cgutils, event
 
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
@@ -94,6 +99,20 @@ def _load_numba() -> Any:
 
         def on_end(self, _: object) -> None:
             pass
+
+    @numba.extending.type_callable(prefetch)
+    def type_prefetch(_: object) -> Any:
+        return lambda array, index: numba.void
+
+    @numba.extending.lower_builtin(prefetch, numba.types.Array, numba.types.Integer)
+    def lower_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        index = context.cast(builder, arguments[1], signature.args[1], numba.intp)
+        offset = builder.mul(index, builder.extract_value(array.strides, 0))
+        given = [cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)]
+        given += map(cgutils.int32_t, (0, 3, 1))  # to read, to keep, and data
+        kind = ir.FunctionType(ir.VoidType(), [value.type for value in given])
+        builder.call(builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind), given)
 
     event.register("numba:compile", Announcer())
     return numba

@@ -21,6 +21,7 @@ from tallybayes.tuning.sample import Sample
 # Rows × views × classes. A few dozen weights need only some thousands of rows.
 _TEXT_SCORES, _TABLE_SCORES, _FEWEST_ROWS = 8 << 20, 3 << 20, 1000
 _MOST_SCORES = 32 << 20
+_MOST_BYTES = 512 << 20  # of sampled rows, times classes: what scoring long texts costs
 _TEXT_STIFFNESS, _TABLE_STIFFNESS = 3.0, 4.0
 _TERM_AMOUNTS = (0.0, 0.2, 2.0, 200.0)  # in a class: about none, one row's worth, ten and a thousand
 _FEWEST_ROWS_TO_TUNE = 10
@@ -35,7 +36,8 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
     if classes > _MOST_CLASSES:
         return
     wanted = max((_TEXT_SCORES if is_text else _TABLE_SCORES) // scores_a_row, _FEWEST_ROWS)
-    sample = sample.first(min(wanted, _MOST_SCORES // scores_a_row))
+    affordable = max(int(sample.sizes.cumsum().searchsorted(_MOST_BYTES // classes)), _FEWEST_ROWS)
+    sample = sample.first(min(wanted, affordable, _MOST_SCORES // scores_a_row))
     examples = sample.examples
     labels = places_in(classifier.labels, examples.labels)[examples.codes]
     taken, row_weights = _what_to_leave_out(sample, labels, is_text)

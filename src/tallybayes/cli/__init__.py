@@ -1,6 +1,7 @@
 """The command line. A command's module is imported only when it is chosen, so that starting is quick."""
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -58,14 +59,22 @@ def build_parser(commands: "list[str] | dict[str, str]" = COMMANDS) -> argparse.
     return parser
 
 
+def run() -> int:
+    """As a whole process. Searching NumPy's and Numba's objects for garbage would take a third of a short run."""
+    gc.set_threshold(100_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
+
+
 def main(argv: "list[str] | None" = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = build_parser(argv[:1]).parse_args(argv)
         _prepare()
-        with (
-            nullcontext() if argv[0] == "mail" else _tidy_termination()
-        ):  # mail has its own rules for signals
+        # Mail has its own rules for signals.
+        with nullcontext() if argv[0] == "mail" else _tidy_termination():
             status = arguments.run(arguments)
         sys.stdout.flush()
         return int(status or 0)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.kernels import helper, kernel
+from tallybayes.kernels import helper, kernel, prefetch
 
 # A character's table entry: its folded UTF-8 in the low bytes, then their number, then its kind.
 UNLISTED, SEPARATOR, LETTER, ALONE, MARK, IGNORED = range(6)
@@ -15,6 +15,7 @@ MAX_FOLDED_BYTES = 6
 LENGTH_SHIFT, KIND_SHIFT = 48, 56
 NEEDS_CONTEXT = 1 << 52  # its neighbours may change how it normalises
 SPACE = 32
+_PLAIN_HAN = ALONE << (KIND_SHIFT - LENGTH_SHIFT) | 3
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 _FIRST_MULTIPLIER, _SECOND_MULTIPLIER = U(0x9E3779B97F4A7C15), U(0xD6E8FEB86659FD93)
@@ -45,10 +46,11 @@ def scan(
         after_alone = -1
         flags = 0
         while position < end:
-            byte = data[U(position)]
-            folded = ascii_folds[byte]
-            if folded:
-                # No branch on where words end: mispredicting it would cost more than all the rest.
+            # No branch on where words end: mispredicting it would cost more than all the rest.
+            while position < end:
+                folded = ascii_folds[data[U(position)]]
+                if not folded:
+                    break
                 letter = int(folded != SPACE)
                 text[U(written)] = folded
                 token_starts[U(tokens + 1)] = written + 1
@@ -56,9 +58,16 @@ def scan(
                 written += in_word | letter
                 in_word = letter
                 position += 1
-                continue
+            if position == end:
+                break
             point, width = _decode(data, position, end)
             entry = table[U(point)]
+            if entry >> LENGTH_SHIFT == _PLAIN_HAN and not in_word:  # most of a Chinese text, with no branch
+                for index in range(3):
+                    text[U(written + index)] = (entry >> (8 * index)) & 255
+                written, tokens, in_word = _close(text, token_starts, written + 3, tokens)
+                position = after_alone = position + width
+                continue
             kind = entry >> KIND_SHIFT
             flags |= entry
             attached = kind == MARK and after_alone == position
@@ -108,8 +117,9 @@ def _decode(data: np.ndarray, position: int, end: int) -> tuple[Any, int]:
     if lead < 0xC0 or position + width > end:
         return SPACE, 1
     point = lead & (0x7F >> width)
-    for index in range(1, width):
-        point = (point << 6) | (np.int64(data[U(position + index)]) & 0x3F)
+    for index in range(1, 4):
+        if index < width:
+            point = (point << 6) | (np.int64(data[U(position + index)]) & 0x3F)
     return min(point, 0x10FFFF), width
 
 
@@ -157,7 +167,7 @@ def collect_terms(
 
     Returns how many there are, or -1 if `keys` can't hold them.
     """
-    mask = U(len(index) - 1)
+    mask, row_keys = U(len(index) - 1), np.empty(len(token_keys), np.uint64)
     distinct = filled = 0
     indptr[0] = 0
     for row in range(len(row_tokens)):
@@ -165,12 +175,18 @@ def collect_terms(
         for order in range(shortest, longest + 1):
             parity = U(order > 1)
             slots = U(ngram_slots if order > 1 else word_slots)
-            for token in range(row_tokens[row, 0], row_tokens[row, 1] - order + 1):
-                key = token_keys[U(token)]
-                for following in range(token + 1, token + order):
+            first, count = row_tokens[row, 0], row_tokens[row, 1] - row_tokens[row, 0] - order + 1
+            # The keys come first, so that the index has been fetched by the time that it is searched.
+            for at in range(count):
+                key = token_keys[U(first + at)]
+                for following in range(first + at + 1, first + at + order):
                     key = _mix(key * _SECOND_MULTIPLIER + token_keys[U(following)]) | parity
                 if slots:
                     key = (_mix((key >> U(1)) % slots + U(1)) & ~U(1)) | parity
+                row_keys[at] = key
+                prefetch(index, (key >> U(1)) & mask)
+            for at in range(count):
+                key, token = row_keys[at], first + at
                 probe = (key >> U(1)) & mask
                 while index[probe] and keys[U(index[probe] - 1)] != key:
                     probe = (probe + U(1)) & mask

@@ -13,6 +13,7 @@ from tallybayes.models.spreads import LOG_TWO_PI, Spreads
 from tallybayes.models.term_scores import LeftOut
 
 _TILE_CELLS = 1 << 16  # whitened cells at a time: they must stay in the processor's cache
+_NARROWEST_BAND = 10
 _NEAR_ORIGIN = 1e4  # squared, in units of the spread: up to here, centring would gain no digit that matters
 _CANCELLED = 1e-5
 
@@ -28,7 +29,6 @@ class FullNormals:
         self._origin = None if near else spreads.centre
         centred = self.means if near else self.means - spreads.centre
         self._anchors = (whiteners @ centred[:, :, None])[:, :, 0]  # the means, whitened
-        self._stacked = whiteners.reshape(-1, whiteners.shape[2]).T
         if shared:
             self._slopes = np.ascontiguousarray((self._anchors @ whiteners[0]).T)
             self._offsets = -np.square(self._anchors).sum(axis=1) / 2
@@ -42,7 +42,11 @@ class FullNormals:
         if whole or self._tails or not self._shared:
             return self._from_distances(*self._distances(x))
         with np.errstate(invalid="ignore", over="ignore"):
-            scores = self._centred(x) @ self._slopes
+            if len(self.means) == 2:  # their difference is enough, and a product with a vector is far quicker
+                scores = np.zeros((len(x), 2))
+                scores[:, 1] = self._centred(x) @ (self._slopes[:, 1] - self._slopes[:, 0])
+            else:
+                scores = self._centred(x) @ self._slopes
         scores += self._offsets
         if len(gappy := _rows_with_gaps(scores)):
             scores[gappy] = self.log_likelihood(x[gappy])
@@ -113,12 +117,27 @@ class FullNormals:
         """Squared distances between the means."""
         between = np.empty((len(self.means), len(self.means)))
         _squared_gaps(
-            between.size * self.means.shape[1], self._anchors[:, None].copy(), self._anchors, between
+            between.size * self.means.shape[1], self._anchors.T[:, None].copy(), self._anchors, between
         )
         return between
 
     def _centred(self, x: np.ndarray) -> np.ndarray:
         return x.astype(float, copy=False) if self._origin is None else x - self._origin
+
+    @cached_property
+    def _stacked(self) -> np.ndarray:
+        """The whiteners' first rows, then their second rows, and so on."""
+        return self.covariances.whiteners.swapaxes(0, 1).reshape(-1, self.means.shape[1])
+
+    def _whitened(self, x: np.ndarray) -> np.ndarray:
+        """Columns × covariances × rows. Whiteners are triangular, so working in bands skips most of their zeros."""
+        (rows, width), groups, centred = x.shape, len(self.covariances.whiteners), self._centred(x).T
+        white = np.empty((width * groups, rows))
+        band = width if rows < 32 else max(_NARROWEST_BAND, width // 8)
+        for start in range(0, width, band):
+            outputs, inputs = slice(start * groups, (start + band) * groups), slice(start + band)
+            np.matmul(self._stacked[outputs, inputs], centred[inputs], out=white[outputs])
+        return white.reshape(width, groups, rows)
 
     def _observed(self, x: np.ndarray) -> np.ndarray:
         return ((x == x) & self._spreads.active).sum(axis=1, keepdims=True)
@@ -127,9 +146,10 @@ class FullNormals:
         """Squared Mahalanobis distances, with what broadcasts to them: log |Σ|, and the cells observed."""
         squares, log_dets = np.empty((len(x), len(self.means))), self.covariances.log_dets[None]
         with np.errstate(invalid="ignore", over="ignore"):
-            for tile in _tiles(len(x), self._stacked.shape[1]):
-                white = (self._centred(x[tile]) @ self._stacked).reshape(-1, log_dets.size, x.shape[1])
-                _squared_gaps(squares[tile].size * x.shape[1], white, self._anchors, squares[tile])
+            for tile in _tiles(len(x), len(self._stacked)):
+                _squared_gaps(
+                    squares[tile].size * x.shape[1], self._whitened(x[tile]), self._anchors, squares[tile]
+                )
         if not len(gappy := _rows_with_gaps(squares)):
             return squares, log_dets, self._spreads.active.sum(keepdims=True)[None]
         if np.isinf(x[gappy]).any():
@@ -180,12 +200,17 @@ def _rows_with_gaps(scores: np.ndarray) -> np.ndarray:
 
 @summing_kernel
 def _squared_gaps(white: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
-    for row in range(len(white)):
-        for label in range(len(anchors)):
-            group, total = np.uint64(min(label, white.shape[1] - 1)), 0.0
-            for column in range(anchors.shape[1]):
-                total += (white[row, group, column] - anchors[label, column]) ** 2
-            out[row, label] = total
+    totals = np.empty(len(out))
+    for label in range(len(anchors)):
+        group = np.uint64(min(label, white.shape[1] - 1))
+        for row in range(len(out)):
+            totals[row] = 0.0
+        for column in range(len(white)):
+            anchor = anchors[label, column]
+            for row in range(len(out)):
+                totals[row] += (white[column, group, row] - anchor) ** 2
+        for row in range(len(out)):
+            out[row, label] = totals[row]
 
 
 @summing_kernel

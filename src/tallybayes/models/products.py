@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tallybayes.features.matrices import Sparse, malformed_sparse
-from tallybayes.kernels import kernel
+from tallybayes.kernels import kernel, prefetch
+from tallybayes.tally.arithmetic import by_label
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
@@ -16,7 +17,7 @@ def sum_by_class(x: Any, labels: np.ndarray, weights: np.ndarray, classes: int) 
         _add_rows(x.size, x, labels, weights, sums)
     # A class at a time, so that the sums being added to stay in the processor's cache.
     elif not _add_cells(
-        len(x.data), x.indptr, x.indices, x.data, _grouped(labels, classes), labels, weights, sums
+        len(x.data), x.indptr, x.indices, x.data, by_label(labels, classes), labels, weights, sums
     ):
         raise malformed_sparse()
     return sums
@@ -40,10 +41,6 @@ def has_repeats(x: Sparse) -> bool:
     return bool(found)
 
 
-def _grouped(labels: np.ndarray, classes: int) -> np.ndarray:
-    return (labels.astype(np.uint16) if classes < 1 << 16 else labels).argsort(kind="stable")  # a radix sort
-
-
 @kernel
 def _add_rows(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(x)):
@@ -62,7 +59,15 @@ def _add_cells(
     weights: np.ndarray,
     sums: np.ndarray,
 ) -> bool:
-    for row in order:
+    last = len(order) - 1
+    for at, row in enumerate(order):
+        later, coming = order[min(at + 6, last)], order[min(at + 2, last)]
+        prefetch(indptr, later)
+        prefetch(labels, later)
+        prefetch(weights, later)
+        for cell in range(indptr[coming], min(indptr[coming + 1], indptr[coming] + 256), 8):
+            prefetch(indices, cell)
+            prefetch(data, cell)
         label, weight = U(labels[row]), weights[row]
         for cell in range(indptr[row], indptr[row + 1]):
             column = indices[U(cell)]

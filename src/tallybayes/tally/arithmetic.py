@@ -47,6 +47,11 @@ def remainder(held: np.ndarray, removed: np.ndarray) -> np.ndarray:
     return left
 
 
+def by_label(labels: np.ndarray, classes: int) -> np.ndarray:
+    """The rows in order of class."""
+    return (labels.astype(np.uint16) if classes < 1 << 16 else labels).argsort(kind="stable")  # a radix sort
+
+
 def renumbered(array: np.ndarray, places: np.ndarray, classes: int) -> np.ndarray:
     """Move row i of a per-class array to `places[i]`, or drop it if that is -1. New rows are zero."""
     moved = np.zeros((classes, *array.shape[1:]), array.dtype)

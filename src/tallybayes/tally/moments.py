@@ -19,7 +19,7 @@ import numpy as np
 
 from tallybayes.errors import ColumnError, TallyError
 from tallybayes.kernels import kernel
-from tallybayes.tally.arithmetic import impossible_removal, remainder, renumbered
+from tallybayes.tally.arithmetic import by_label, impossible_removal, remainder, renumbered
 
 DIAGONAL, POOLED, FULL = "diagonal", "pooled", "full"
 EPSILON = float(np.finfo(float).eps)
@@ -143,7 +143,7 @@ def count_moments(
     if layout == DIAGONAL or not np.isfinite(scatter).all():
         return Moments(layout, weight, mean, scatter, scatter)
 
-    order = labels.argsort(kind="stable")
+    order = by_label(labels, classes)
     centred = np.empty(values.shape)
     gaps = _centre(values.size, values, order, labels, weights, mean, centred)
     bounds = np.append(0, np.bincount(labels, minlength=classes).cumsum()).tolist()
@@ -188,21 +188,26 @@ def _sum_powers(
     second: np.ndarray,
 ) -> None:
     """Sums about each class's first value, which keeps a large offset out and a constant column exact."""
+    complete = np.zeros(len(total))  # the weight of each class's rows that lack nothing
     for row in range(len(values)):
-        label, weight = U(labels[row]), weights[row]
+        label, weight, gaps = U(labels[row]), weights[row], 0
+        if complete[label] == 0:
+            for column in range(values.shape[1]):
+                if total[label, column] == 0 and values[row, column] == values[row, column]:
+                    origin[label, column] = values[row, column]
         for column in range(values.shape[1]):
-            value, so_far, start = (
-                np.float64(values[row, column]),
-                total[label, column],
-                origin[label, column],
-            )
-            observed = value == value
-            start = value if observed & (so_far == 0) else start
-            step = value - start if observed else 0.0
-            origin[label, column] = start
-            total[label, column] = so_far + (weight if observed else 0.0)
+            value = np.float64(values[row, column])
+            step = value - origin[label, column]
+            step = step if value == value else 0.0
+            gaps += value != value
             first[label, column] += weight * step
             second[label, column] += weight * step * step
+        complete[label] += 0.0 if gaps else weight
+        for column in range(values.shape[1] if gaps else 0):
+            total[label, column] += weight * (values[row, column] == values[row, column])
+    for index in range(len(total)):
+        for column in range(values.shape[1]):
+            total[index, column] += complete[index]
 
 
 @kernel

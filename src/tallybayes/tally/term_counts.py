@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.tally import term_kernels
-from tallybayes.tally.arithmetic import renumbered
+from tallybayes.tally.arithmetic import by_label, renumbered
 from tallybayes.tally.term_kernels import LENGTH, START
 
 
@@ -49,7 +49,7 @@ def count_terms(
     classes: int,
 ) -> TermCounts:
     """Sum a bag's rows by class: `count_terms(*bag, labels, weights, classes)`, with int32 labels."""
-    order = labels.argsort(kind="stable")
+    order = by_label(labels, classes)
     order = order[weights[order] > 0]
     runs, cursor = np.zeros((len(keys), 3), np.int32), np.zeros(len(keys), np.int32)
     entries = int(term_kernels.measure_runs(len(terms), indptr, terms, order, labels, cursor, runs))

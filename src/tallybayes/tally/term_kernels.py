@@ -6,10 +6,20 @@ gives the run's start and length and, in a table that grows, the room it has.
 
 import numpy as np
 
-from tallybayes.kernels import kernel
+from tallybayes.kernels import helper, kernel, prefetch
 
 START, LENGTH, ROOM = range(3)
+_AHEAD = 8  # terms or rows: scattered memory is slow to reach, so it is asked for early
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
+
+
+@helper
+def _coming_cell(indptr: np.ndarray, order: np.ndarray, labels: np.ndarray, at: int) -> int:
+    """Where a row that is soon to be read starts."""
+    later = order[min(at + _AHEAD, len(order) - 1)]
+    prefetch(indptr, later)
+    prefetch(labels, later)
+    return indptr[order[min(at + _AHEAD // 2, len(order) - 1)]]
 
 
 @kernel
@@ -22,8 +32,10 @@ def measure_runs(
     runs: np.ndarray,
 ) -> int:
     """Lay out a run for each term, of one entry for each class that has it. `order` sorts rows by class."""
-    for row in order:
-        label = labels[row]
+    for at, row in enumerate(order):
+        coming, label = _coming_cell(indptr, order, labels, at), labels[row]
+        prefetch(terms, coming)
+        prefetch(terms, coming + 16)
         for cell in range(indptr[row], indptr[row + 1]):
             term = U(terms[U(cell)])
             runs[term, LENGTH] += latest[term] != label + 1
@@ -49,8 +61,11 @@ def fill_runs(
     classes: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    for row in order:
-        label, weight = labels[row], weights[row]
+    for at, row in enumerate(order):
+        coming, label, weight = _coming_cell(indptr, order, labels, at), labels[row], weights[row]
+        for ahead in (0, 8, 16):
+            prefetch(terms, coming + ahead)
+            prefetch(amounts, coming + ahead)
         for cell in range(indptr[row], indptr[row + 1]):
             term = U(terms[U(cell)])
             entry = cursor[term] + (latest[term] != label + 1)
@@ -69,6 +84,8 @@ def number_keys(
     """Find each wanted key's number, 0 if it is absent, or add it. Returns the new size."""
     mask = U(len(index) - 1)
     for item in range(len(wanted)):
+        prefetch(index, (wanted[min(item + 2 * _AHEAD, len(wanted) - 1)] >> U(1)) & mask)
+        prefetch(keys, index[(wanted[min(item + _AHEAD, len(wanted) - 1)] >> U(1)) & mask])
         key = wanted[item]
         probe = (key >> U(1)) & mask
         while index[probe] and keys[U(index[probe])] != key:
@@ -98,43 +115,56 @@ def merge_runs(
 
     Returns where it stopped, how much of the pool is used, and how many empty terms came alive.
     """
-    born = 0
+    born, last = 0, len(numbers) - 1
     for item in range(first, len(numbers)):
-        term = numbers[item]
-        low, added = new_runs[item, START], new_runs[item, LENGTH]
+        prefetch(runs, numbers[U(min(item + 2 * _AHEAD, last))])
+        coming = runs[U(numbers[U(min(item + _AHEAD, last))]), START]
+        prefetch(classes, coming)
+        prefetch(values, coming)
+        prefetch(values, coming + 7)
+        term = U(numbers[U(item)])
+        low, added = np.int64(new_runs[U(item), START]), np.int64(new_runs[U(item), LENGTH])
         if term == 0 or added == 0:
             continue
-        start, length = runs[term, START], runs[term, LENGTH]
-        old, new, merged = 0, 0, length + added
-        while old < length and new < added:
-            ours, theirs = classes[U(start + old)], new_classes[U(low + new)]
-            merged -= ours == theirs
-            old += ours <= theirs
-            new += ours >= theirs
-        target = start
+        start, length = np.int64(runs[term, START]), np.int64(runs[term, LENGTH])
+        if used + 2 * length + added > len(classes):
+            return item, used, born
+        # First the classes that the term has already, which in a large table is nearly all.
+        place, lacking = start, 0
+        for entry in range(low, low + added):
+            label = new_classes[U(entry)]
+            if length == len(totals):
+                place = start + label
+            while place < start + length and classes[U(place)] < label:
+                place += 1
+            found = place < start + length and classes[U(place)] == label
+            lacking += not found
+            for measure in range(values.shape[1]):
+                totals[U(label), measure] += new_values[U(entry), measure]
+                if found:
+                    values[U(place), measure] += new_values[U(entry), measure]
+        if not lacking:
+            continue
+        target, merged = start, length + lacking
         if merged > runs[term, ROOM]:
             room = max(merged, min(2 * length, len(totals)))
-            if used + room > len(classes):
-                return item, used, born
             runs[term, START], runs[term, ROOM] = used, room
             target = used
             used += room
         runs[term, LENGTH] = merged
         born += length == 0
         # From the top down, so that a run can grow where it lies.
-        old, new = length - 1, added - 1
+        old, new = start + length - 1, low + added - 1
         for place in range(target + merged - 1, target - 1, -1):
-            ours = classes[U(start + old)] if old >= 0 else -1
-            theirs = new_classes[U(low + new)] if new >= 0 else -1
-            label = max(ours, theirs)
+            ours = classes[U(old)] if old >= start else -1
+            theirs = new_classes[U(new)] if new >= low else -1
             for measure in range(values.shape[1]):
-                kept = values[U(start + old), measure] if ours == label else 0.0
-                more = new_values[U(low + new), measure] if theirs == label else 0.0
-                values[U(place), measure] = kept + more
-                totals[U(label), measure] += more
-            classes[U(place)] = label
-            old -= ours == label
-            new -= theirs == label
+                values[U(place), measure] = (
+                    values[U(old), measure] if ours >= theirs else new_values[U(new), measure]
+                )
+            classes[U(place)] = max(ours, theirs)
+            old -= ours >= theirs
+            new -= theirs >= ours
     return len(numbers), used, born
 
 

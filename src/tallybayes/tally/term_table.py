@@ -74,7 +74,7 @@ class TermTable:
                 self._alive += int(born)
                 if done == len(numbers):
                     break
-                self._repack(int(more.runs[done:, LENGTH].sum()) + len(self.rows))
+                self._repack(int(more.runs[done:, LENGTH].sum()) + 2 * len(self.rows))
             self.rows = self.rows + more.rows
 
     def removal(self, less: TermCounts) -> Commit:
@@ -184,7 +184,7 @@ class TermTable:
         """Move to a larger pool, leaving behind the gaps where runs used to lie."""
         runs = self._runs[: self._numbered]
         self._pool_used = int(runs[:, ROOM].sum())
-        spare = min(2 * needed + self._pool_used, MAX_ENTRIES - self._pool_used)
+        spare = min(4 * needed + self._pool_used, MAX_ENTRIES - self._pool_used)
         if spare < needed:
             raise TallyError(f"a model holds at most {MAX_ENTRIES:,} (term, class) pairs: hash the terms")
         self._classes, self._values = self._moved_pool(runs, runs[:, ROOM], spare)
