@@ -5,6 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -31,6 +32,21 @@ def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> I
     if (isinstance(items, list) and len(items) < 2) or hasattr(_worker, "busy") or thread_count() == 1:
         return map(function, items)
     return _map_on_threads(function, items, thread_count())
+
+
+def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The same items, each made on another thread while the one before is in use."""
+    if hasattr(_worker, "busy") or thread_count() == 1:
+        yield from items
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    yield from islice(items, 1)  # often only the first is wanted
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(list, islice(items, 1))
+        while made := coming.result():
+            coming = pool.submit(list, islice(items, 1))
+            yield made.pop()
 
 
 def _map_on_threads(

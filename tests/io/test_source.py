@@ -96,7 +96,7 @@ from tallybayes.io.writers import open_writer
 with Source(["-"]) as source, open_writer("-") as writer:
     for batch in source.batches(source.infer_types(source.columns)):
         Labels().read(batch.table["y"])
-        writer.write(batch.table)
+        writer.write([batch.table])
 heavy = {"pandas", "polars", "sklearn", "pyarrow.dataset", "pyarrow.parquet", "python_calamine", "chardet"}
 assert not heavy & set(sys.modules), heavy & set(sys.modules)
 """

@@ -18,8 +18,7 @@ TABLE = pa.table(
 
 def written(path, *tables):
     with open_writer(str(path), None) as writer:
-        for table in tables:
-            writer.write(table)
+        writer.write(tables)
     return path
 
 

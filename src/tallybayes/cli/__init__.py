@@ -60,8 +60,11 @@ def build_parser(commands: "list[str] | dict[str, str]" = COMMANDS) -> argparse.
 
 
 def run() -> int:
-    """As a whole process. Searching NumPy's and Numba's objects for garbage would take a third of a short run."""
-    gc.set_threshold(100_000)
+    """As a whole process, whose settings are ours to choose."""
+    os.environ.setdefault(
+        "ARROW_DEFAULT_MEMORY_POOL", "system"
+    )  # Arrow's own keeps more, and is no quicker here
+    gc.set_threshold(100_000)  # searching Numba's objects for garbage would take a third of a short run
     try:
         return main()
     finally:

@@ -121,4 +121,4 @@ def _write(records: list[dict[str, Any]], path: str) -> None:
 
     with open_writer(path) as writer:
         names = ("row", "place", "label", "suggested", "p_label", "p_suggested", "evidence", "text")
-        writer.write(pa.table({name: [record[name] for record in records] for name in names}))
+        writer.write([pa.table({name: [record[name] for record in records] for name in names})])

@@ -43,16 +43,16 @@ def run(arguments: argparse.Namespace) -> None:
         raise TallyBayesError("--keep copies columns of data files, and --text has none")
     job = classifier, arguments, novelty.cutoff(classifier) if arguments.flag_novel else None
     with open_writer(arguments.output, arguments.output_format) as writer:
+        tables: Iterable[Any]
         if texts:
-            tables = iter([_table(job, (texts, {}))])
+            tables = [_table(job, (texts, {}))]
         else:
             tables = (
                 _on_cluster(job)
                 if arguments.scheduler
                 else _tables(job, inputs.unlabelled_batches(classifier, arguments, arguments.keep))
             )
-        for table in tables:
-            writer.write(table)
+        writer.write(tables)
 
 
 def _table(job: Any, batch: tuple[Any, dict[str, Any]]) -> Any:

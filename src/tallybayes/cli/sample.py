@@ -29,7 +29,9 @@ def run(arguments: argparse.Namespace) -> None:
     classifier = storage.load(arguments.model)
     label, rng = inputs.named_class(classifier, arguments.label), np.random.default_rng(abs(arguments.seed))
     classifier.rescore(files.drawing_for_files(classifier.settings))
+    sizes = (min(arguments.rows - done, _AT_ONCE) for done in range(0, arguments.rows, _AT_ONCE))
+    draws = (density.draw(classifier, size, rng, label) for size in sizes)
     with open_writer(arguments.output, arguments.output_format) as writer:
-        for done in range(0, arguments.rows, _AT_ONCE):
-            rows, labels = density.draw(classifier, min(arguments.rows - done, _AT_ONCE), rng, label)
-            writer.write(files.labelled_table(classifier.settings, rows, labels.tolist()))
+        writer.write(
+            files.labelled_table(classifier.settings, rows, labels.tolist()) for rows, labels in draws
+        )

@@ -42,11 +42,14 @@ class Frame:
         if len(lengths) > 1:
             raise DataError(f"the table's columns differ in length: {min(lengths)} and {max(lengths)}")
         self.rows = lengths.pop() if lengths else len(data)
+        self._positions: dict[str, list[int]] = {}
+        for at, name in enumerate(self.names):
+            self._positions.setdefault(name_key(name), []).append(at)
 
     def column(self, name: str) -> Any:
         """Whatever its letter case and spacing. A key that no dict row has is a missing cell in each."""
-        found = [at for at, own in enumerate(self.names) if own == name]
-        found = found or [at for at, own in enumerate(self.names) if name_key(own) == name_key(name)]
+        found = self._positions.get(name_key(name), [])
+        found = [at for at in found if self.names[at] == name] or found
         if len(found) > 1:
             raise DataError(f"the table has {len(found)} columns named {name!r}: rename all but one")
         if found:

@@ -23,6 +23,7 @@ from tallybayes.io.notation import AmbiguousCellError, CellError, Notation, show
 from tallybayes.io.numerals import settle_decimal
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.reader import WHOLE, Reader, Rows, Span, name_key
+from tallybayes.parallel import read_ahead
 
 ColumnType = CellType | Literal["raw"]
 
@@ -156,7 +157,7 @@ class Source:
         for file, wanted in zip(self._files, positions, strict=True):
             rows_before, reported = first_row, 0
             with _reading(file.reader.name):
-                for rows in file.reader.read(wanted):
+                for rows in read_ahead(file.reader.read(wanted)):
                     if progress:
                         progress(rows.position - reported)
                         reported = rows.position

@@ -15,7 +15,7 @@ import pyarrow as pa
 from tallybayes.errors import DataError
 
 HEAD_BYTES = 1 << 20
-BLOCK_BYTES = 4 << 20
+BLOCK_BYTES = 2 << 20
 MAX_ROW_BYTES = 64 << 20
 
 ZIP_MAGIC = b"PK\x03\x04"

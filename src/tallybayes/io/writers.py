@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from typing import Any, BinaryIO
 
@@ -17,6 +17,7 @@ from tallybayes.io.arrays import NO_TEXT, from_numpy, from_python, matches, one_
 from tallybayes.io.atomic import replacing
 from tallybayes.io.cells import as_text, is_text, unpacked
 from tallybayes.io.options import OUTPUT_FORMATS, check_choice
+from tallybayes.parallel import map_in_order
 
 _FORMAT_BY_EXTENSION = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
 _UNWRITTEN_EXTENSIONS = (".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -29,9 +30,19 @@ class Writer(ABC):
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
 
+    def write(self, tables: Iterable[pa.Table]) -> None:
+        """All of the rows, once. Every table must have the same columns."""
+        for encoded in map_in_order(self._encoded, self._after_header(tables)):
+            self._put(encoded)
+
     @abstractmethod
-    def write(self, table: pa.Table) -> None:
-        """Append rows. Every table must have the same columns."""
+    def _encoded(self, table: pa.Table) -> Any: ...
+
+    def _put(self, encoded: Any) -> None:
+        self._stream.write(encoded)
+
+    def _after_header(self, tables: Iterable[pa.Table]) -> Iterable[pa.Table]:
+        return tables
 
     def close(self) -> None:
         self._stream.flush()
@@ -41,13 +52,15 @@ class CsvWriter(Writer):
     def __init__(self, stream: BinaryIO, separator: str) -> None:
         super().__init__(stream)
         self._separator = separator
-        self._has_header = False
 
-    def write(self, table: pa.Table) -> None:
-        if not self._has_header:
-            names = _defused(from_python(table.column_names)).to_pylist()
-            self._stream.write((self._separator.join(map(self._quoted, names)) + "\n").encode())
-            self._has_header = True
+    def _after_header(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        for number, table in enumerate(tables):
+            if not number:
+                names = _defused(from_python(table.column_names)).to_pylist()
+                self._put((self._separator.join(map(self._quoted, names)) + "\n").encode())
+            yield table
+
+    def _encoded(self, table: pa.Table) -> pa.Buffer:
         columns = [_csv_cells(one_chunk(column)) for column in table.columns]
         texts = [text_bytes(column) for column in columns if is_text(column.type)]
         needs_quotes = any(mark in text for text in texts for mark in f'"\r\n{self._separator}'.encode())
@@ -61,7 +74,7 @@ class CsvWriter(Writer):
         )
         sink = pa.BufferOutputStream()
         csv.write_csv(pa.Table.from_arrays(columns, names=table.column_names), sink, options)
-        self._stream.write(sink.getvalue())
+        return sink.getvalue()
 
     def _quoted(self, name: str) -> str:
         is_plain = name and not any(mark in name for mark in f'"\r\n{self._separator}')
@@ -69,29 +82,38 @@ class CsvWriter(Writer):
 
 
 class JsonLinesWriter(Writer):
-    def write(self, table: pa.Table) -> None:
+    def _encoded(self, table: pa.Table) -> bytes:
         parts: list[pa.Scalar | pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
             key = ("," if parts else "{") + json.dumps(name, ensure_ascii=False) + ":"
             parts += [text_scalar(key), _json_values(unpacked(column)).fill_null(text_scalar("null"))]
-        self._stream.write(text_bytes(pc.binary_join_element_wise(*parts, text_scalar("}\n"), _EMPTY)))
+        return text_bytes(pc.binary_join_element_wise(*parts, text_scalar("}\n"), _EMPTY))
 
 
 class ParquetWriter(Writer):
     _writer: Any = None
 
-    def write(self, table: pa.Table) -> None:
+    def _encoded(self, table: pa.Table) -> dict[str, pa.Array]:
+        return dict(zip(table.column_names, map(unpacked, table.columns), strict=True))
+
+    def _put(self, columns: dict[str, pa.Array]) -> None:
         from pyarrow import parquet
 
-        columns = [unpacked(column) for column in table.columns]
         if self._writer is None:
-            types = [pa.string() if pa.types.is_null(column.type) else column.type for column in columns]
+            types = {
+                name: pa.string() if pa.types.is_null(own.type) else own.type for name, own in columns.items()
+            }
+            # Probabilities neither repeat nor compress, and trying takes most of the time.
+            packed = [name for name, kind in types.items() if not pa.types.is_floating(kind)]
             self._writer = parquet.ParquetWriter(
-                self._stream, pa.schema(zip(table.column_names, types, strict=True))
+                self._stream,
+                pa.schema(types),
+                use_dictionary=packed,
+                compression=dict.fromkeys(packed, "snappy"),
             )
         schema = self._writer.schema
-        columns = [_stored_as(column, field) for column, field in zip(columns, schema, strict=True)]
-        self._writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+        stored = [_stored_as(columns[field.name], field) for field in schema]
+        self._writer.write_table(pa.Table.from_arrays(stored, schema=schema))
 
     def close(self) -> None:
         if self._writer is not None:
