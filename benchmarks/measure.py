@@ -49,8 +49,8 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
         start = time.perf_counter()
         result = work()
         times.append(time.perf_counter() - start)
-        if len(times) > 1 and times[-1] > _LONG:
-            break
+        if times[-1] > _LONG * (1 if len(times) > 1 else 5):
+            return times[-1], result
     return median(times[1:]), result
 
 

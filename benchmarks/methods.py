@@ -65,7 +65,9 @@ def _shapes() -> Iterator[Row]:
     )
     many = inputs.many_classes(1000, 20_000, 50_000, 30)
     yield both("1,000 classes of text", named, "MultinomialNB", text.peer(), *many)
-    yield both("the same, default", TextClassifier(), "SVM", peers.svm(), *many)
+    yield both(
+        "a quarter of that, default", TextClassifier(), "SVM", peers.svm(), many[0][:5000], many[1][:5000]
+    )
     yield both("20 texts, default", TextClassifier(), "SVM", peers.svm(), X[:20], y[:20])
     yield both("sms-spam, default", TextClassifier(), "SVM", peers.svm(), X, y)
 
@@ -107,7 +109,7 @@ def _shapes() -> Iterator[Row]:
                 labels,
                 plain,
             )
-    numbers, labels = inputs.numbers(3000, 1500, 3)
+    numbers, labels = inputs.numbers(1000, 1500, 2)
     yield both(
         "a table of 1,500 columns", TableClassifier(), "boosting", boosting, pd.DataFrame(numbers), labels
     )

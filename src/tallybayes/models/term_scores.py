@@ -282,10 +282,10 @@ def _score_rows(
                 mass = shared = 0.0
                 wides = narrows = 0
                 for cell in range(target, target + 1) if by_term else range(start, end):
-                    term = U(terms[U(cell)])
-                    amount, place = amounts[U(cell), query] * stress[term], places[term]
+                    term = terms[U(cell)]
+                    amount, place = amounts[U(cell), query] * stress[U(term)], places[U(term)]
                     mass += amount
-                    shared += amount * unseen[term]
+                    shared += amount * unseen[U(term)]
                     wide[U(wides)], shares[U(wides)], narrow[U(narrows)] = place, amount, cell
                     wides += place > 0
                     narrows += (place == 0) & (amount != 0)
@@ -299,9 +299,9 @@ def _score_rows(
                             r * table[c, label] + s * table[d, label]
                         )
                 for at in range(narrows):
-                    term = U(terms[narrow[at]])
-                    amount = amounts[narrow[at], query] * stress[term]
-                    for entry in range(first[term], first[term + U(1)]):
+                    term = terms[narrow[at]]
+                    amount = amounts[narrow[at], query] * stress[U(term)]
+                    for entry in range(first[U(term)], first[U(term + 1)]):
                         sums[U(packed[U(entry)])] += amount * lifts[U(entry)]
                 for label in range(len(rows)):
                     out[U(target), output, label] += scale * (sums[label] + shared + mass * per_unit[label])
@@ -358,20 +358,22 @@ def _score_left_out(
                 prefetch(packed, first[U(coming)])
                 prefetch(lifts, first[U(coming)])
                 prefetch(counts, first[U(coming)])
-                term = U(terms[U(cell)])
-                start, end = first[term], first[term + U(1)]
+                term = terms[U(cell)]
+                start, end = first[U(term)], first[U(term + 1)]
                 if start == end:  # outside the dictionary
                     continue
                 share = weight * amounts[U(cell), measure]
                 taken += share
-                whole = others(wholes[term], share)
+                whole = others(wholes[U(term)], share)
                 if whole == 0 and not len(declared):
                     vanished += 1
                     if event != BERNOULLI:  # whose absence scores count the term, and are put right below
                         continue
                 amount = amounts[U(cell), query]
                 if view[5]:
-                    amount *= _rarity(others(holders[term], weight * amounts[U(cell), 0]), all_rows - weight)
+                    amount *= _rarity(
+                        others(holders[U(term)], weight * amounts[U(cell), 0]), all_rows - weight
+                    )
                 mass += amount
                 square += amount * amount
                 if event == COMPLEMENT:  # the row leaves the complement of every class but its own
@@ -379,14 +381,14 @@ def _score_left_out(
                     shared += amount * baseline
                     for entry in range(start, end):
                         label, held = packed[U(entry)], counts[U(entry), measure]
-                        lost = share * (label != own) / (others(wholes[term], held) + alpha)
+                        lost = share * (label != own) / (others(wholes[U(term)], held) + alpha)
                         if lost < _SLIGHT:
-                            score = lifts[U(entry)] + unseen[term] + _log_of_loss(lost)
+                            score = lifts[U(entry)] + unseen[U(term)] + _log_of_loss(lost)
                         else:
                             score = term_score(event, 0.0, others(whole, held), alpha)
                         sums[U(label)] += amount * (score - baseline)
                     continue
-                shared += amount * unseen[term]
+                shared += amount * unseen[U(term)]
                 held = 0.0
                 for entry in range(start, end):
                     sums[U(packed[U(entry)])] += amount * lifts[U(entry)]

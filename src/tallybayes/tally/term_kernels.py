@@ -123,10 +123,10 @@ def merge_runs(
         prefetch(values, coming)
         prefetch(values, coming + 7)
         term = U(numbers[U(item)])
-        low, added = np.int64(new_runs[U(item), START]), np.int64(new_runs[U(item), LENGTH])
+        low, added = new_runs[U(item), START], new_runs[U(item), LENGTH]
         if term == 0 or added == 0:
             continue
-        start, length = np.int64(runs[term, START]), np.int64(runs[term, LENGTH])
+        start, length = runs[term, START], runs[term, LENGTH]
         if used + 2 * length + added > len(classes):
             return item, used, born
         # First the classes that the term has already, which in a large table is nearly all.
