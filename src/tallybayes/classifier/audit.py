@@ -30,13 +30,21 @@ class Audit(NamedTuple):
 
 
 def audit(
-    classifier: Classifier, batches: Iterable[tuple[Examples, Callable[[int], tuple[int, str]]]], most: int
+    classifier: Classifier,
+    batches: Iterable[tuple[Examples, Callable[[int], tuple[int, str]]]],
+    most: int,
+    note: Callable[[Examples, np.ndarray], None] | None = None,
 ) -> Audit:
-    """The classifier must hold the batches' rows. A class's only row has nothing to be judged by."""
+    """The classifier must hold the batches' rows. A class's only row has nothing to be judged by.
+
+    `note` is given each batch with its left-out log-probabilities.
+    """
     worst: list[tuple[float, int, str, int, float, Examples]] = []
     rows = doubted = 0
     for examples, locate in batches:
         logs, _ = leave_one_out(classifier, examples, bayes.LOG_PROBABILITY)
+        if note:
+            note(examples, logs.copy())
         labels = places_in(classifier.labels, examples.labels)[examples.codes]
         each, judged = np.arange(len(logs)), classifier.class_weights[labels] > (1 + 1e-9) * examples.weights
         own = logs[each, labels]

@@ -1,6 +1,7 @@
 """Why a row got its class: the log-odds between two classes, as a sum of one term for each word or column."""
 
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -83,15 +84,17 @@ def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.n
     by_part = [scorer.contributions(x, first, second) for scorer, x in zip(scorers, inputs, strict=True)]
     texts = {words.column: f"{words.column}: " for words in getattr(features, "words", ())}
     texts = {features.column: ""} if hasattr(features, "column") else texts
+    namers = [cache(partial(features.name, part)) for part in range(len(by_part))]
     explanations = []
     for row, values in enumerate(features.describe(rows)):
         sums: dict[str, float] = {}
-        for part, contributions in enumerate(by_part):
+        for named, contributions in zip(namers, by_part, strict=True):
             for item, amount in contributions[row]:
-                name = features.name(part, item)
+                name = named(item)
                 sums[name] = sums.get(name, 0.0) + amount
         ours, theirs = classifier.labels[first[row]], classifier.labels[second[row]]
-        ranked = dict(sorted(sums.items(), key=lambda item: -abs(item[1])))
+        items, sizes = list(sums.items()), np.abs(list(sums.values()))
+        ranked = dict(map(items.__getitem__, (-sizes).argsort(kind="stable").tolist()))
         probability = float(np.exp(logs[row, first[row]]))
         explanations.append(Explanation(ours, theirs, probability, float(priors[row]), ranked, values, texts))
     return explanations

@@ -156,6 +156,27 @@ def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return given
 
 
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", metavar="FILE.html", help="also write a page of figures, plots and examples"
+    )
+
+
+def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
+    """Before any long work."""
+    if path is None:
+        return
+    from tallybayes.report import require_extra
+
+    if path in ("", "-"):
+        raise TallyBayesError("--report needs a file's name, such as report.html")
+    check_output(path, ["/dev/stdin" if own == "-" else own for own in inputs])
+    for folder in filter(os.path.isdir, filter(None, inputs)):
+        if os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
+            raise TallyBayesError(f"{path} is inside the input {folder}: write to another folder")
+    require_extra("--report")
+
+
 def check_output(path: str | None, inputs: Sequence[str | None]) -> None:
     """Before any long work, and so that a slip can't overwrite the data."""
     if path is None or path == "-":

@@ -1,10 +1,8 @@
 import argparse
 import os
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 from tallybayes.cli import arguments as shared
-from tallybayes.cli.evaluate import add_report, check_report
 from tallybayes.errors import TallyBayesError
 
 _EVIDENCE_ITEMS, _DEFAULT_TOP = 5, 20
@@ -22,7 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", metavar="FILE", help="write the list as .csv, .tsv, .jsonl or .parquet"
     )
     shared.add_json(parser)
-    add_report(parser)
+    shared.add_report(parser)
     shared.add_model_options(parser)
     shared.example(parser, run, "audit reviews.csv --label rating --top 50 -o doubts.csv")
 
@@ -42,8 +40,8 @@ def run(arguments: argparse.Namespace) -> None:
             classifier = fitting.fit_to_plan(options, outline, fitting.LocalData(data), bounded=True)
             inputs.require_classes(classifier.labels, label)
             findings = Findings(classifier) if arguments.report else None
-            batches = _noted(data.with_places(), findings) if findings else data.with_places()
-            found = audit(classifier, batches, arguments.top or _DEFAULT_TOP)
+            most = arguments.top or _DEFAULT_TOP
+            found = audit(classifier, data.with_places(), most, findings.add if findings else None)
     if not arguments.top:
         found = found._replace(
             suspects=[own for own in found.suspects if own.suggested_probability > own.label_probability]
@@ -80,19 +78,9 @@ def run(arguments: argparse.Namespace) -> None:
 def _check_outputs(arguments: argparse.Namespace) -> None:
     read, output, report = [*arguments.data, arguments.vocabulary], arguments.output, arguments.report
     shared.check_output(output, read)
-    check_report(report, read)
+    shared.check_report(report, read)
     if output and report and os.path.realpath(output) == os.path.realpath(report):
         raise TallyBayesError(f"--output and --report both name {report}: give each a file of its own")
-
-
-def _noted(batches: Iterable[Any], findings: Any) -> Iterator[Any]:
-    """The batches, each shown to `findings` on its way."""
-    from tallybayes.classifier.folds import leave_one_out
-    from tallybayes.models import bayes
-
-    for examples, locate in batches:
-        findings.add(examples, leave_one_out(findings.classifier, examples, bayes.LOG_PROBABILITY)[0])
-        yield examples, locate
 
 
 def _record(suspect: Any) -> dict[str, Any]:

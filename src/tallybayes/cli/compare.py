@@ -2,7 +2,6 @@ import argparse
 from typing import Any
 
 from tallybayes.cli import arguments as shared
-from tallybayes.cli.evaluate import add_report, check_report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -24,13 +23,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help="also train on smaller shares of each fold, as --report does",
     )
     shared.add_json(parser)
-    add_report(parser)
+    shared.add_report(parser)
     shared.add_model_options(parser, kinds=False)
     shared.example(parser, run, "compare reviews.csv --label rating --learning-curves")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    check_report(arguments.report, arguments.data)
+    shared.check_report(arguments.report, arguments.data)
 
     from tallybayes import comparison
     from tallybayes.classifier import files

@@ -1,10 +1,8 @@
 import argparse
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 from tallybayes.cli import arguments as shared
-from tallybayes.errors import TallyBayesError
 
 _MOST_CLASSES_IN_MATRIX = 30
 
@@ -14,36 +12,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser)
     shared.add_columns(parser)
     shared.add_json(parser)
-    add_report(parser)
+    shared.add_report(parser)
     shared.example(parser, run, "evaluate reviews.model held-out.csv --report report.html")
-
-
-def add_report(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--report", metavar="FILE.html", help="also write a page of figures, plots and examples"
-    )
-
-
-def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
-    """Before any long work."""
-    if path is None:
-        return
-    from tallybayes.report import require_extra
-
-    if path in ("", "-"):
-        raise TallyBayesError("--report needs a file's name, such as report.html")
-    shared.check_output(path, ["/dev/stdin" if own == "-" else own for own in inputs])
-    for folder in filter(os.path.isdir, filter(None, inputs)):
-        if os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
-            raise TallyBayesError(f"{path} is inside the input {folder}: write to another folder")
-    require_extra("--report")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from tallybayes.classifier import storage
     from tallybayes.cli import console, inputs
 
-    check_report(arguments.report, [arguments.model, *arguments.data])
+    shared.check_report(arguments.report, [arguments.model, *arguments.data])
     classifier = storage.load(arguments.model)
     with inputs.labelled_for(classifier, arguments) as data:
         evaluation = _report(classifier, data, arguments) if arguments.report else _measure(classifier, data)

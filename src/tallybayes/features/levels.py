@@ -1,8 +1,8 @@
 """Cells of categories to small whole numbers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import product
+from itertools import chain, product, repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,13 +21,16 @@ class Levels(NamedTuple):
     levels: Sequence[Level]  # distinct
 
     @classmethod
-    def of(cls, codes: np.ndarray, values: Sequence[Sequence[Any]]) -> "Levels":
-        """From each column's distinct values."""
-        offsets = np.cumsum([0, *map(len, values)], dtype=np.int64)[:-1]
-        return cls(codes, offsets, [(at, value) for at, column in enumerate(values) for value in column])
+    def of(cls, codes: np.ndarray, by_column: Sequence[Sequence[Level]]) -> "Levels":
+        offsets = np.cumsum([0, *map(len, by_column)], dtype=np.int64)[:-1]
+        return cls(codes, offsets, list(chain.from_iterable(by_column)))
 
     def take(self, rows: np.ndarray) -> "Levels":
         return self._replace(codes=self.codes[rows])
+
+
+def levels_in(column: int, values: Iterable[Any]) -> list[Level]:
+    return list(zip(repeat(column), values))
 
 
 def encode_levels(cells: np.ndarray) -> Levels:
@@ -53,7 +56,7 @@ def encode_levels(cells: np.ndarray) -> Levels:
     codes, values = np.empty(cells.shape, np.int64), []
     for column in range(columns):
         codes[:, column], distinct = _encode_column(cells[:, column].tolist(), column)
-        values.append(distinct)
+        values.append(levels_in(column, distinct))
     return Levels.of(codes, values)
 
 

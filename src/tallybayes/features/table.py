@@ -12,7 +12,7 @@ from tallybayes.errors import DataError
 from tallybayes.features import tokenizer
 from tallybayes.features.bins import bin_codes, bin_range
 from tallybayes.features.frames import ARROW, DICTS, Frame, as_form
-from tallybayes.features.levels import Levels
+from tallybayes.features.levels import Level, Levels, levels_in
 from tallybayes.features.matrices import CATEGORIES, NUMBERS, shown_value
 from tallybayes.features.terms import TERMS, TermSpace, bag_of
 from tallybayes.features.text import join_words, tokens_of
@@ -25,7 +25,7 @@ from tallybayes.io.reader import name_key
 NUMBER, CATEGORY, DATE, TEXT, IDENTIFIER = KINDS = "number", "category", "date", "text", "identifier"
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1970-01-01
 _MICROSECONDS_A_DAY = 86_400e6
-_CHUNK_BYTES = 4 << 20
+_CHUNK_BYTES, _FEWEST_CHUNK_ROWS = 4 << 20, 2048
 
 
 class Column(NamedTuple):
@@ -103,7 +103,13 @@ class TableFeatures:
         text = sum(rows[words.column].nbytes for words in self.words)
         size = 8 * len(rows) * (1 + len(self.numbers) + len(self.discrete)) + text
         chunk = min(_CHUNK_BYTES, max(_CHUNK_BYTES // 4, size // 2 + 1))
-        return max(len(rows) * chunk // max(size, 1), 1 if text else 8 * classes, 1)
+        # Each column of a chunk has a fixed cost, which a wide table must spread over enough rows.
+        enough = (
+            1
+            if text > size / 2
+            else min(max(_FEWEST_CHUNK_ROWS, 8 * classes), 16 * _CHUNK_BYTES * len(rows) // max(size, 1))
+        )
+        return max(len(rows) * chunk // max(size, 1), enough, 1)
 
     def encode(self, rows: pa.Table) -> list[Any]:
         values = {
@@ -113,7 +119,9 @@ class TableFeatures:
         if self.numbers:
             inputs.append(np.ascontiguousarray(np.array([values[name] for name in self.numbers]).T))
         if self.discrete:
-            codes, levels = zip(*(self._codes(entry, rows, values) for entry in self.discrete), strict=True)
+            codes, levels = zip(
+                *(self._codes(at, rows, values) for at in range(len(self.discrete))), strict=True
+            )
             inputs.append(Levels.of(np.ascontiguousarray(np.array(codes, np.int32).T), levels))
         tokens = {name: tokens_of(one_chunk(rows[name])) for name in {words.column for words in self.words}}
         return inputs + [bag_of(tokens[column], space) for column, space in self.words]
@@ -148,7 +156,7 @@ class TableFeatures:
             shown[name] = list(map(show, values.tolist()))
             if edges := bins.get(name):
                 ranges = [f", bin {bin_range(edges, code, show)}" for code in range(len(edges) + 1)] + [""]
-                codes = bin_codes(values, edges).tolist()
+                codes = bin_codes(values, np.array(edges)).tolist()
                 shown[name] = [value + ranges[code] for value, code in zip(shown[name], codes, strict=True)]
         return [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
 
@@ -167,18 +175,26 @@ class TableFeatures:
     def _spellings(self) -> dict[tuple[str, str], str]:
         return {(column, category): shown for column, category, shown in self.spellings}
 
+    @cached_property
+    def _bins(self) -> dict[int, tuple[np.ndarray, list[Level]]]:
+        """The edges and levels of each binned entry of `discrete`."""
+        binned = [(at, entry.edges) for at, entry in enumerate(self.discrete) if entry.edges is not None]
+        return {at: (np.array(edges), levels_in(at, range(len(edges) + 1))) for at, edges in binned}
+
     def _codes(
-        self, entry: Discrete, rows: pa.Table, values: dict[str, np.ndarray]
-    ) -> tuple[np.ndarray, Any]:
+        self, at: int, rows: pa.Table, values: dict[str, np.ndarray]
+    ) -> tuple[np.ndarray, list[Level]]:
+        entry = self.discrete[at]
         if entry.weekday:
-            return np.nan_to_num(np.floor(values[entry.column]) % 7, nan=-1), WEEKDAYS
+            return np.nan_to_num(np.floor(values[entry.column]) % 7, nan=-1), levels_in(at, WEEKDAYS)
         if entry.edges is not None:
-            return bin_codes(values[entry.column], entry.edges), range(len(entry.edges) + 1)
+            edges, levels = self._bins[at]
+            return bin_codes(values[entry.column], edges), levels
         encoded = one_chunk(rows[entry.column]).dictionary_encode(null_encoding="encode")
         cased, places = self.used[entry.column].cased, dict[str, int]()
         keys = [category_key(cell, cased) for cell in encoded.dictionary.to_pylist()]
         codes = [places.setdefault(key, len(places)) if key else -1 for key in keys]
-        return np.array(codes, np.int32).take(to_numpy(encoded.indices)), list(places)
+        return np.array(codes, np.int32).take(to_numpy(encoded.indices)), levels_in(at, places)
 
 
 def cell_type(kind: str) -> CellType:

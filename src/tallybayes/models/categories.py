@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -52,6 +53,7 @@ class CategoryScorer:
             for column, values in enumerate(model.declared)
             for value in values
         ]
+        self._latest: tuple[Any, Any] = None, None
         self._declared = np.zeros(len(positions) + 1, bool)
         self._declared[declared] = True
         self._columns = columns = np.array([column for column, _ in positions] + [0], np.int64)
@@ -117,8 +119,14 @@ class CategoryScorer:
 
     def _places(self, x: Levels) -> np.ndarray:
         """The table's row for each of the input's levels, and last for a missing cell."""
-        find, unknown = self._positions.get, len(self._positions)
-        return np.array([*[find(level, unknown) for level in x.levels], unknown])
+        levels, places = self._latest
+        if (
+            levels != x.levels
+        ):  # chunks of bins or codes all have the same, and comparing is quicker than finding
+            unknown = len(self._positions)
+            places = np.fromiter(map(self._positions.get, [*x.levels, None], repeat(unknown)), np.int64)
+            self._latest = x.levels, places
+        return places
 
     def _sum(self, x: Levels, table: np.ndarray) -> np.ndarray:
         out = np.zeros((len(x.codes), table.shape[1]))

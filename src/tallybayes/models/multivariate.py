@@ -93,11 +93,10 @@ class FullNormals:
         ), determinants
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        drawn = rng.standard_normal((len(labels), self.means.shape[1]))
+        drawn = np.empty((len(labels), self.means.shape[1]))
         for label, rows in by_class(labels):
-            drawn[rows] = (
-                self.means[label] + drawn[rows] @ self.covariances.roots[0 if self._shared else label].T
-            )
+            root = self.covariances.roots[0 if self._shared else label]
+            drawn[rows] = rng.standard_normal((len(rows), len(root))) @ root.T + self.means[label]
         return drawn
 
     def residuals(self, x: np.ndarray, means: np.ndarray, group: int) -> tuple[np.ndarray, np.ndarray]:

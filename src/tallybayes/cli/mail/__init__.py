@@ -7,6 +7,7 @@ from tallybayes.cli.mail.options import CommandParser
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "example:\n  tallybayes mail learn --ham inbox.mbox\n  tallybayes mail check message.eml"
     commands = parser.add_subparsers(
         dest="mail_command", metavar="COMMAND", required=True, parser_class=CommandParser
     )
