@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -123,8 +122,8 @@ class CategoryScorer:
         if (
             levels != x.levels
         ):  # chunks of bins or codes all have the same, and comparing is quicker than finding
-            unknown = len(self._positions)
-            places = np.fromiter(map(self._positions.get, [*x.levels, None], repeat(unknown)), np.int64)
+            find, unknown = self._positions.get, len(self._positions)
+            places = np.array([*[find(level, unknown) for level in x.levels], unknown])
             self._latest = x.levels, places
         return places
 
