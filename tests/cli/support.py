@@ -49,7 +49,7 @@ def attempt(*arguments, stdin=b""):
         except SystemExit as stop:
             status = stop.code
     out.flush()
-    return Output(status, out.buffer.getvalue().decode(), without_compiling(err.getvalue()))
+    return Output(status, out.buffer.getvalue().decode(), err.getvalue())
 
 
 def run(*arguments, stdin=b""):

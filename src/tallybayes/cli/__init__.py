@@ -10,7 +10,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
-from tallybayes import __version__
+from tallybayes import __version__, kernels
 from tallybayes.errors import MissingExtraError, TallyBayesError
 
 COMMANDS = {
@@ -29,6 +29,7 @@ COMMANDS = {
     "mail": "filter spam",
     "completion": "print a shell's completion script",
 }
+_COMPILING = "tallybayes: compiling its loops for this machine, once; later runs start sooner"
 _EXAMPLE = """example:
   tallybayes train reviews.csv --label rating -o reviews.model
   tallybayes predict reviews.model --text "Cold, and an hour late"
@@ -65,6 +66,7 @@ def run() -> int:
         "ARROW_DEFAULT_MEMORY_POOL", "system"
     )  # Arrow's own keeps more, and is no quicker here
     gc.set_threshold(100_000)  # searching Numba's objects for garbage would take a third of a short run
+    kernels.announce_compiling(lambda: print(_COMPILING, file=sys.stderr))
     try:
         return main()
     finally:
@@ -75,7 +77,8 @@ def main(argv: "list[str] | None" = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = build_parser(argv[:1]).parse_args(argv)
-        _prepare()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a console may lack some of a text's characters
         # Mail has its own rules for signals.
         with nullcontext() if argv[0] == "mail" else _tidy_termination():
             status = arguments.run(arguments)
@@ -107,18 +110,6 @@ def _tidy_termination() -> Iterator[None]:
         with suppress(ValueError):  # only the main thread may handle signals
             stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop))
         yield
-
-
-def _prepare() -> None:
-    from tallybayes import kernels
-
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="replace")  # a console may lack some of a text's characters
-    kernels.announce_compiling(
-        lambda: print(
-            "tallybayes: compiling its loops for this machine, once; later runs start sooner", file=sys.stderr
-        )
-    )
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -37,9 +37,9 @@ def equal_width_edges(values: np.ndarray, weights: np.ndarray, bins: int) -> tup
 BINNINGS = {"quantile": quantile_edges, "uniform": equal_width_edges}
 
 
-def bin_codes(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+def bin_codes(values: np.ndarray, edges: Sequence[float] | np.ndarray) -> np.ndarray:
     """Each value's interval, or -1 where it is NaN."""
-    codes = edges.searchsorted(values, side="right")
+    codes = np.asarray(edges).searchsorted(values, side="right")
     codes[values != values] = -1
     return codes
 

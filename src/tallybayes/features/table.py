@@ -156,7 +156,7 @@ class TableFeatures:
             shown[name] = list(map(show, values.tolist()))
             if edges := bins.get(name):
                 ranges = [f", bin {bin_range(edges, code, show)}" for code in range(len(edges) + 1)] + [""]
-                codes = bin_codes(values, np.array(edges)).tolist()
+                codes = bin_codes(values, edges).tolist()
                 shown[name] = [value + ranges[code] for value, code in zip(shown[name], codes, strict=True)]
         return [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
 
