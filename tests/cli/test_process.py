@@ -123,3 +123,11 @@ def test_a_full_output_file_is_named(reviews):
         ["predict", reviews, REVIEWS, "--output-format", "parquet"],
     ):
         assert refusal(*arguments, "-o", "/dev/full") == "tallybayes: /dev/full: No space left on device\n"
+
+
+def test_only_the_first_run_says_that_it_is_compiling(tmp_path, monkeypatch):
+    run("train", REVIEWS, "--model", "multinomial", "-o", tmp_path / "model")
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setenv("TALLYBAYES_UNCOMPILED_STEPS", "0")
+    first, second = (start("inspect", tmp_path / "model").communicate()[1] for _ in range(2))
+    assert (first.count("compiling"), second) == (1, "")
