@@ -101,3 +101,12 @@ def test_groups_and_given_priors():
     np.testing.assert_allclose(
         cross_val_proba(model, X, y, GroupKFold(3), groups=groups), expected, atol=1e-12
     )
+
+
+@pytest.mark.parametrize("cv", [5, "loo"])
+def test_groups_stay_whole(cv):
+    rng, groups = np.random.default_rng(0), np.arange(240) // 4
+    X, y = [f"w{group}" for group in groups], rng.integers(2, size=60)[groups]
+    model = TextClassifier("multinomial", alpha=0.01)
+    assert (cross_val_proba(model, X, y, cv="loo").argmax(axis=1) == y).all()
+    assert cross_val_proba(model, X, y, cv=cv, groups=groups).max() < 0.7

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from cases import CASES, assert_same, shared_data
+from cases import CASES, EXAMPLES, assert_same, shared_data
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.metrics import log_loss
@@ -119,3 +119,16 @@ def test_the_default_beats_scikit_learns_multinomial_model(name, accuracy, loss)
     model = TextClassifier().fit(train.text, train.label)
     assert model.score(test.text, test.label) > accuracy
     assert log_loss(test.label, model.predict_proba(test.text)) < loss
+
+
+def test_twenty_real_texts_keep_the_evidence_of_their_words():
+    reviews = pd.read_csv(EXAMPLES / "reviews-test.csv")
+    model = TextClassifier().fit(reviews.text, reviews.label)
+    assert model.predict(["cold", "rude"]).tolist() == ["bad", "bad"]
+    with pytest.raises(ValueError, match="at least 10 different rows"):
+        model.retune(reviews.text[:3], reviews.label[:3])
+
+
+def test_a_parameter_that_the_default_ignores_gets_a_warning():
+    with pytest.warns(UserWarning, match="ignores ngrams"):
+        TextClassifier(ngrams=2).fit(*TEXT.data())

@@ -87,3 +87,13 @@ def test_audit_lists_a_wrong_label_with_the_right_one():
     doubts = pd.read_csv("doubts.csv").set_index("place")
     assert len(doubts) == 5
     assert doubts.loc["d.csv, row 2", ["label", "suggested"]].tolist() == ["technical", "shipping"]
+
+
+def test_an_audit_carries_identifiers_and_says_what_it_leaves_out():
+    assert (
+        "The worst 3 are listed"
+        in run("audit", TICKETS, "--label", "team", "--top", 3, "--keep", "id", "-o", "doubts.csv").out
+    )
+    doubts = pd.read_csv("doubts.csv")
+    assert doubts["id"].tolist() == pd.read_csv(TICKETS)["id"][doubts["row"] - 1].tolist()
+    assert "no column 'number'" in refusal("audit", TICKETS, "--label", "team", "--keep", "number")

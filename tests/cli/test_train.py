@@ -155,7 +155,11 @@ def test_columns_bins_and_a_vocabulary_can_be_declared():
         ("label,text\n,one\n,two\n", [], "no row with a label"),
         ("label\na\nb\n", [], "no column to learn from"),
         ("label,x\n" + "".join(f"{n}.5,{n % 3}\n" for n in range(300)), [], "is it the right column?"),
-        ("label,x,n\na,1,1\nb,2,-1\n", ["--weight", "n"], "row 3, column 'n': a weight must be 0 or more"),
+        (
+            "label,x,n\na,1,1\nb,2,-1\n",
+            ["--weight", "n"],
+            "row 3, column 'n': a weight must be a number, 0 or more",
+        ),
         ("label,x\na,1\nb,2\n", ["--weight", "label"], "'label'"),
         ("label,x\na,1\nb,2\n", ["--column", "z=number"], "--column names 'z'"),
         ("label,x\na,1\nb,2\n", ["--column", "x=colour"], "colour"),
@@ -181,3 +185,19 @@ def test_a_later_row_of_the_wrong_kind_is_named(tickets):
     assert refusal("train", TICKETS, "later.csv", "--label", "team", "-o", "m") == message
     for command in ("predict", "evaluate", "learn", "forget", "explain", "retune"):
         assert refusal(command, tickets, "later.csv") == message
+
+
+def test_data_and_models_never_replace_each_other():
+    data = write("precious.csv", "label,text\na,b\n")
+    assert "is not a model" in refusal("train", "-o", data, REVIEWS)
+    for name in ("first", "second", "second"):
+        run("train", REVIEWS, "-o", name)
+    assert "is a model" in refusal("predict", "first", REVIEWS, "-o", "second")
+    assert data.read_text() == "label,text\na,b\n"
+    assert_same_models("first", "second", REVIEWS)
+
+
+def test_a_model_from_python_remembers_its_label_column():
+    tickets = pd.read_csv(TICKETS)
+    TableClassifier().fit(tickets.drop(columns="team"), tickets.team).save("tickets.model")
+    assert "on 300 rows" in run("evaluate", "tickets.model", TICKETS).out

@@ -146,3 +146,20 @@ def test_equal_widths_are_numpys():
         np.bincount(bin_codes(values, equal_width_edges(values, np.ones(500), 7))).tolist()
         == np.histogram(values, 7)[0].tolist()
     )
+
+
+@pytest.mark.parametrize("wild", [{"amount": 5000}, {"opened": "1970-01-01"}, {"opened": "2099-12-31"}])
+def test_one_wild_cell_does_not_decide_a_row(model, wild):
+    assert model.score(X.assign(**wild), Y) > 0.8
+
+
+def test_codes_match_after_a_data_frame_has_dropped_their_zeros():
+    codes = Y.map({"billing": "007", "shipping": "010", "technical": "120"})
+    model = TableClassifier().fit(pd.DataFrame({"code": codes}), Y)
+    for kind in (int, float):
+        assert model.score(pd.DataFrame({"code": codes.astype(kind)}), Y) == 1
+
+
+def test_an_ambiguous_date_says_what_to_do_in_python(model):
+    with pytest.raises(ValueError, match=r"'opened'.*day or the month first: convert the column to dates"):
+        model.predict(X[:1].assign(opened="03/02/2026"))

@@ -90,3 +90,9 @@ def test_being_terminated_defers_delivery():
         process.stdin.write(HAM * 1000)  # more than a pipe holds, so it has begun to read
         process.terminate()
     assert process.returncode == 75
+
+
+def test_a_store_that_does_not_exist_is_reported_and_the_mail_passes(tmp_path):
+    done = mail("filter", "--db", tmp_path / "typo.db", given=HAM)
+    assert (done.returncode, OURS.sub(b"", done.stdout)) == (0, HAM)
+    assert b"nothing has been learnt into" in done.stderr

@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn import naive_bayes
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.datasets import load_digits, load_wine
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.model_selection import GridSearchCV
@@ -79,11 +81,10 @@ def test_changing_the_import_is_enough(name, arguments, X):
 
 @pytest.mark.parametrize("y", [Y, Y % 2], ids=["three classes", "two"])
 def test_gda_is_lda_and_qda(y):
-    ours, theirs = GDA().fit(NUMBERS, y), LinearDiscriminantAnalysis(solver="lsqr").fit(NUMBERS, y)
+    ours, theirs = GDA().fit(NUMBERS, y), LinearDiscriminantAnalysis(store_covariance=True).fit(NUMBERS, y)
     for attribute in ("coef_", "intercept_", "means_", "covariance_", "priors_"):
         assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=1e-9)
     assert_allclose(ours.decision_function(NUMBERS), theirs.decision_function(NUMBERS), atol=1e-9)
-    theirs = LinearDiscriminantAnalysis().fit(NUMBERS, y)
     assert_allclose(np.abs(ours.transform(NUMBERS)), np.abs(theirs.transform(NUMBERS)), atol=1e-9)
     assert_allclose(ours.explained_variance_ratio_, theirs.explained_variance_ratio_)
     ours = GDA("per_class").fit(NUMBERS, y)
@@ -155,3 +156,20 @@ def test_a_data_frame_must_keep_its_columns():
     frame = pd.DataFrame(NUMBERS, columns=list("abcd"))
     with pytest.raises(ValueError, match="same order"):
         GDA().fit(frame, Y).predict(frame[list("dcba")])
+
+
+def test_gda_can_be_calibrated_as_lda_can():
+    X, y = load_wine(return_X_y=True)
+    ours, theirs = (
+        CalibratedClassifierCV(model).fit(X, y) for model in (GDA(), LinearDiscriminantAnalysis())
+    )
+    assert_allclose(ours.predict_proba(X), theirs.predict_proba(X), atol=1e-5)
+
+
+def test_pixels_that_a_class_never_inks_do_not_rule_it_out():
+    X, y = load_digits(return_X_y=True)
+    ours, theirs = (
+        module.GaussianNB().fit(X[::2], y[::2]).score(X[1::2], y[1::2])
+        for module in (tallybayes, naive_bayes)
+    )
+    assert ours > theirs

@@ -70,7 +70,7 @@ def test_a_model_of_arrays_gets_the_plots_that_fit_it(run, model):
     X, y = datasets.load_iris(return_X_y=True, as_frame=True)
     X = X.round().astype(int).astype(str if isinstance(model, CategoricalNB) else int)
     model.fit(X, y).save("m")
-    X.assign(label=y).to_csv("iris.csv", index=False)
+    X.assign(target=y).to_csv("iris.csv", index=False)
     run("evaluate", "m", "iris.csv", "--report", "r.html")
     page = Page("r.html")
     assert ("Classes and the decision boundary" in page.pictures) == isinstance(model, GDA)

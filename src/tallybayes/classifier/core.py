@@ -136,7 +136,9 @@ class Classifier:
     def removal(self, counted: Counted) -> Commit:
         """Raises if the rows can't have been learnt. Nothing changes until the result is called."""
         if unknown := set(counted.present).difference(self.labels):
-            raise NotHeldError(f"cannot forget rows labelled {unknown.pop()!r}: the model has no such class")
+            raise NotHeldError(
+                f"cannot forget rows labelled {unknown.pop()!r}: the model has no such class, only {self.labels!r:.200}"
+            )
         if not counted.weights.any():
             return lambda: None
         counted = counted.numbered_as(self.labels)

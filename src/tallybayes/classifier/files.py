@@ -155,7 +155,7 @@ class LabelledFiles:
         weights = to_numpy(batch.table[self._weight]).copy()
         if (wrong := labelled & ~(weights >= 0)).any():
             raise DataError(
-                f"{batch.place(int(wrong.argmax()))}, column {self._weight!r}: a weight must be 0 or more"
+                f"{batch.place(int(wrong.argmax()))}, column {self._weight!r}: a weight must be a number, 0 or more"
             )
         return weights
 

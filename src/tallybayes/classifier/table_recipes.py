@@ -108,9 +108,9 @@ def _blended_gaussians(width: int, classes: int, has_bins: bool) -> GaussianMode
     if width * width > _MOST_COVARIANCE_CELLS:
         # The floor is a share of the pooled variance: a class that is constant in a column stays possible.
         return GaussianModel(DIAGONAL, width, (GaussianView(DIAGONAL),), (0.2,), floor=0.05)
-    shared = GaussianView(SHARED, 1.0)
+    shared = GaussianView(SHARED, 1.0, _TAILS)
     if classes * width * width > _MOST_COVARIANCE_CELLS:
-        return GaussianModel(POOLED, width, (shared, GaussianView(SHARED, 10.0 * width)), (0.3, 0.1))
+        return GaussianModel(POOLED, width, (shared, GaussianView(SHARED, 10.0 * width, _TAILS)), (0.3, 0.1))
     by_class = [GaussianView(PER_CLASS, rows, _TAILS) for rows in (width / 4, 0.1, 4.0 * width)]
     scale = 0.5 if has_bins else 1.0
     return GaussianModel(FULL, width, (*by_class, shared), (0.4 * scale, 0.0, 0.3 * scale, 0.3 * scale))

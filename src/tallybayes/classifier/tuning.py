@@ -23,18 +23,19 @@ _TEXT_SCORES, _TABLE_SCORES, _FEWEST_ROWS = 8 << 20, 3 << 20, 1000
 _MOST_SCORES = 32 << 20
 _MOST_BYTES = 512 << 20  # of sampled rows, times classes: what scoring long texts costs
 _TEXT_STIFFNESS, _TABLE_STIFFNESS = 3.0, 4.0
+_CAUTION = 500.0  # a few texts share too few words to show what each view is worth
 _TERM_AMOUNTS = (0.0, 0.2, 2.0, 200.0)  # in a class: about none, one row's worth, ten and a thousand
 _FEWEST_ROWS_TO_TUNE = 10
 _MOST_CLASSES = 3000  # fitting their biases takes cubic time
 _HEAVIEST_ROW = 10.0  # times the median: a text that came a thousand times is still one example
 
 
-def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
-    """Unless `learnt`, the rows are ones that the classifier doesn't hold."""
+def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> bool:
+    """False if there is too little to tune on. Unless `learnt`, the classifier doesn't hold the rows."""
     settings, classes = classifier.settings, len(classifier.labels)
     is_text, scores_a_row = settings.options.input == TEXT, len(settings.defaults) * classes
     if classes > _MOST_CLASSES:
-        return
+        return False
     wanted = max((_TEXT_SCORES if is_text else _TABLE_SCORES) // scores_a_row, _FEWEST_ROWS)
     affordable = max(int(sample.sizes.cumsum().searchsorted(_MOST_BYTES // classes)), _FEWEST_ROWS)
     sample = sample.first(min(wanted, affordable, _MOST_SCORES // scores_a_row))
@@ -48,7 +49,7 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
     usable &= np.isfinite(log_priors[labels])
     rows = usable.nonzero()[0]
     if len(rows) < _FEWEST_ROWS_TO_TUNE or len(np.unique(labels[rows])) < 2:
-        return
+        return False
     if not usable.all():
         examples, left_out = examples.take(rows), LeftOut(labels[rows], left_out.weights[rows])
     evidence = view_evidence(classifier, examples.rows, left_out)
@@ -61,13 +62,14 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> None:
             np.maximum(log_priors, -700.0),
             np.array(settings.defaults),
         ),
-        stiffness=_TEXT_STIFFNESS if is_text else _TABLE_STIFFNESS,
+        stiffness=_TEXT_STIFFNESS + _CAUTION / len(rows) if is_text else _TABLE_STIFFNESS,
         floors=_smoothing_floors(settings.models) if is_text else None,
     )
     biases = tuple(zip(classifier.labels, blend.biases.tolist(), strict=True))
     estimate = Estimate(float(blend.accuracy), float(blend.log_loss), len(rows))
     settings = replace(settings, least_typical=novelty.cutoff_from(classifier, examples.rows))
     classifier.rescore(replace(settings.reweighted(blend.weights), biases=biases, estimate=estimate))
+    return True
 
 
 def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
@@ -83,7 +85,11 @@ def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
             ) from None
         except TallyError:  # too little would be left to compute with, but nothing is being removed
             pass
-    tune(classifier, sample, learnt)
+    if not tune(classifier, sample, learnt):
+        raise DataError(
+            f"tuning needs at least {_FEWEST_ROWS_TO_TUNE} different rows from two or more of the model's classes,"
+            f" of which there may be at most {_MOST_CLASSES:,}"
+        )
 
 
 def view_evidence(classifier: Classifier, rows: Rows, left_out: LeftOut) -> np.ndarray:

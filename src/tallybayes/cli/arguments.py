@@ -156,6 +156,12 @@ def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     return given
 
 
+def add_keep(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--keep", metavar="COLUMN", action="append", default=[], help="copy to the output; repeatable"
+    )
+
+
 def add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report", metavar="FILE.html", help="also write a page of figures, plots and examples"
@@ -177,8 +183,10 @@ def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
     require_extra("--report")
 
 
-def check_output(path: str | None, inputs: Sequence[str | None]) -> None:
-    """Before any long work, and so that a slip can't overwrite the data."""
+def check_output(path: str | None, inputs: Sequence[str | None], of_model: bool = False) -> None:
+    """Before any long work, and so that a slip can't overwrite the data or a model."""
+    from tallybayes.io.archive import is_archive
+
     if path is None or path == "-":
         return
     if os.path.isdir(path):
@@ -189,12 +197,19 @@ def check_output(path: str | None, inputs: Sequence[str | None]) -> None:
         own and os.path.isfile(own) and os.path.samefile(own, path) for own in inputs
     ):
         raise TallyBayesError(f"{path} is also an input: write to another file")
+    if os.path.isfile(path) and os.path.getsize(path) and os.access(path, os.R_OK):
+        with open(path, "rb") as file:
+            is_model = is_archive(file) or (of_model and path.endswith(".model"))
+        if is_model != of_model:
+            raise TallyBayesError(
+                f"{path} exists and is {'a' if is_model else 'not a'} model: remove it, or write to another file"
+            )
 
 
 def check_model_output(path: str, inputs: Sequence[str | None]) -> None:
     if path == "-":
         raise TallyBayesError("a model can't go to standard output: name a file to write")
-    check_output(path, inputs)
+    check_output(path, inputs, of_model=True)
 
 
 def _pair(text: str) -> tuple[str, str]:

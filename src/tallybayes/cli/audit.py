@@ -6,6 +6,7 @@ from tallybayes.cli import arguments as shared
 from tallybayes.errors import TallyBayesError
 
 _EVIDENCE_ITEMS, _DEFAULT_TOP = 5, 20
+_FIELDS = ("row", "place", "label", "suggested", "p_label", "p_suggested", "evidence", "text")
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +20,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "-o", "--output", metavar="FILE", help="write the list as .csv, .tsv, .jsonl or .parquet"
     )
+    shared.add_keep(parser)
     shared.add_json(parser)
     shared.add_report(parser)
     shared.add_model_options(parser)
@@ -35,6 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     _check_outputs(arguments)
     label, given = arguments.label, shared.model_options(arguments)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
+        _kept(source, arguments.keep, {1})  # names a missing column before the long work
         options, outline = files.outline_for(source, [label], given)
         with inputs.labelled(source, outline, label, list(given.get("priors", ()))) as data:
             classifier = fitting.fit_to_plan(options, outline, fitting.LocalData(data), bounded=True)
@@ -42,13 +45,14 @@ def run(arguments: argparse.Namespace) -> None:
             findings = Findings(classifier) if arguments.report else None
             most = arguments.top or _DEFAULT_TOP
             found = audit(classifier, data.with_places(), most, findings.add if findings else None)
+        kept = _kept(source, arguments.keep, {suspect.row for suspect in found.suspects})
     if not arguments.top:
         found = found._replace(
             suspects=[own for own in found.suspects if own.suggested_probability > own.label_probability]
         )
-    records = list(map(_record, found.suspects))
+    records = [kept.get(suspect.row, {}) | _record(suspect) for suspect in found.suspects]
     if arguments.output:
-        _write(records, arguments.output)
+        _write(records, [*arguments.keep, *_FIELDS], arguments.output)
     if findings:
         from tallybayes.report import page
 
@@ -68,10 +72,13 @@ def run(arguments: argparse.Namespace) -> None:
         console.show(
             f"Another class is likelier for {found.doubted:,} of {console.counted(found.rows, 'row')},"
             f" each judged by all the others.{inputs.left_out(data.unlabelled)}"
+            + f" The worst {len(records):,} are listed; --top lists more."
+            * (len(records) < found.doubted)
         )
         for record in [] if arguments.output else records:
             chances = [f"{record[name]} (p = {record[f'p_{name}']:.3f})" for name in ("label", "suggested")]
-            console.show("", f"{record['place']}: labelled {chances[0]}, suggested {chances[1]}")
+            cells = "".join(f", {name} {record[name]}" for name in arguments.keep)
+            console.show("", f"{record['place']}{cells}: labelled {chances[0]}, suggested {chances[1]}")
             console.show(*[f"  {record['text']}"] * bool(record["text"]), f"  evidence: {record['evidence']}")
 
 
@@ -81,6 +88,22 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
     shared.check_report(report, read)
     if output and report and os.path.realpath(output) == os.path.realpath(report):
         raise TallyBayesError(f"--output and --report both name {report}: give each a file of its own")
+
+
+def _kept(source: Any, names: list[str], rows: set[int]) -> dict[int, dict[str, Any]]:
+    """The named cells of these data rows, as text."""
+    from tallybayes.io.cells import as_text
+
+    if clashes := set(names) & set(_FIELDS):
+        raise TallyBayesError(f"--keep {clashes.pop()} would have the same name as a column of the output")
+    kept: dict[int, dict[str, Any]] = {}
+    for batch in source.batches({}, keep=names) if names else ():
+        for row in rows.intersection(range(batch.first_row + 1, batch.first_row + len(batch.table) + 1)):
+            at = row - batch.first_row - 1
+            kept[row] = {name: as_text(column[at : at + 1])[0].as_py() for name, column in batch.kept.items()}
+        if len(kept) == len(rows):
+            break
+    return kept
 
 
 def _record(suspect: Any) -> dict[str, Any]:
@@ -102,11 +125,10 @@ def _record(suspect: Any) -> dict[str, Any]:
     }
 
 
-def _write(records: list[dict[str, Any]], path: str) -> None:
+def _write(records: list[dict[str, Any]], names: list[str], path: str) -> None:
     import pyarrow as pa
 
     from tallybayes.io.writers import open_writer
 
     with open_writer(path) as writer:
-        names = ("row", "place", "label", "suggested", "p_label", "p_suggested", "evidence", "text")
         writer.write([pa.table({name: [record[name] for record in records] for name in names})])

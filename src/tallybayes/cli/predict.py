@@ -12,9 +12,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_data(parser, or_text=True)
     shared.add_table_output(parser)
     shared.add_columns(parser, label=False)
-    parser.add_argument(
-        "--keep", metavar="COLUMN", action="append", default=[], help="copy to the output; repeatable"
-    )
+    shared.add_keep(parser)
     parser.add_argument(
         "--min-probability", metavar="P", type=shared.probability, help="leave less sure rows undecided"
     )

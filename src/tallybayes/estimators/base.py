@@ -1,6 +1,8 @@
 """What every estimator does, in terms of the `Classifier` that it holds."""
 
 import os
+import warnings
+from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
 
@@ -36,7 +38,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         outline, examples = self._examples(plan, X, y, sample_weight)
         if not len(examples.codes):
             raise fitting.no_rows_error()
-        return self.adopt(fitting.fit_to_plan(plan, outline, fitting.LocalData(lambda: [examples])))
+        classifier = fitting.fit_to_plan(plan, outline, fitting.LocalData(lambda: [examples]))
+        if (name := getattr(y, "name", None)) and isinstance(name, str):  # for the command line
+            classifier.settings = replace(classifier.settings, label_column=name)
+        return self.adopt(classifier)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add rows, which may bring new words, categories and classes. `classes` are declared: they persist."""
@@ -235,6 +240,15 @@ class Generative(Estimator):
 
 class SelfTuning(Generative):
     """An estimator whose default is a blend."""
+
+    def plan(self) -> Settings | Options:
+        options, plain = self.options(), Options.of(self._input)
+        for name in ("alpha", "ngrams", "binary", "shrinkage") if options.kind == "auto" else ():
+            if getattr(options, name) != getattr(plain, name):
+                warnings.warn(
+                    f"the 'auto' model tunes itself and ignores {name}: name another to use it", stacklevel=3
+                )
+        return super().plan()
 
     def retune(self, X: Any, y: Any, sample_weight: Any = None, held_out: bool = False) -> Self:
         """Fit the blend's weights again, on rows that the model has learnt or, if `held_out`, never seen."""

@@ -42,7 +42,11 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         scores = self.classifier_.answer(self._rows(X), bayes.SCORE)
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
-        return scores if self._is_shared() else scores + self.n_features_in_ * LOG_TWO_PI / 2
+        if not self._is_shared():
+            return scores + self.n_features_in_ * LOG_TWO_PI / 2
+        # Each row's scores are off by a constant, which would swamp a calibrator. Their mean shows it.
+        priors, possible = self.priors_[self.priors_ > 0], self.priors_ > 0
+        return scores - (scores[:, possible] @ priors - priors @ self.intercept_[possible])[:, None]
 
     def transform(self, X: Any) -> np.ndarray:
         """Fisher's projection, onto at most `n_components` directions."""
@@ -109,7 +113,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
     def _linear(self) -> tuple[np.ndarray, np.ndarray]:
         if not self._is_shared():
             raise AttributeError("only a shared covariance gives log-odds that are linear")
-        return self._normals().linear()
+        return self._normals().linear(self.priors_)
 
     def _projection(self) -> Projection:
         return Projection(self._scorer(), self.priors_)

@@ -1,9 +1,10 @@
 """Cross-validation."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import LeaveOneOut, check_cv
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, check_cv
 
 from tallybayes.classifier.folds import cross_validate
 from tallybayes.errors import TallyBayesError
@@ -15,8 +16,9 @@ def cross_val_proba(
 ) -> np.ndarray:
     """Each row's probabilities from a model that never saw it, with a column for each sorted class.
 
-    `cv` is a number of stratified folds, `"loo"`, or a scikit-learn splitter. A fitted or blank model keeps
-    its settings. Any other chooses them afresh in each fold. `model` itself is not changed.
+    `cv` is a number of stratified folds, `"loo"`, or a scikit-learn splitter. The first two keep `groups`
+    whole. A fitted or blank model keeps its settings, and any other chooses them afresh in each fold.
+    `model` itself is not changed.
     """
     if not isinstance(model, Estimator):
         raise TallyBayesError(f"cross_val_proba takes a tallybayes model, not a {type(model).__name__}")
@@ -25,7 +27,10 @@ def cross_val_proba(
     outline, examples = blank._examples(plan, X, y, sample_weight)
     if len(examples.codes) < len(y):
         raise TallyBayesError("cross_val_proba needs every sample_weight to be above zero")
-    if isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo"):
+    one_at_a_time = isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo")
+    if groups is not None and (one_at_a_time or isinstance(cv, Integral)):
+        cv = LeaveOneGroupOut() if one_at_a_time else StratifiedGroupKFold(cv)
+    if one_at_a_time and groups is None:
         splits = None
     elif isinstance(cv, str):
         raise TallyBayesError(f"cv must be a number of folds, 'loo' or a splitter, not {cv!r}")

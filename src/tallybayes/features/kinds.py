@@ -59,7 +59,7 @@ def matched(given: Mapping[str, Any], names: Sequence[str], option: str) -> dict
 
 def refined(outline: TableFeatures, sample: pa.Table, rows_seen: int, given: Sequence[str]) -> TableFeatures:
     """Tells identifiers from numbers, and text and identifiers from categories, unless the kind was `given`."""
-    columns, spellings = [], []
+    columns, spellings, padded = [], [], []
     for column in outline.columns:
         name, kind, _ = column
         if kind == NUMBER and name not in given and _is_serial(name, numbers_of(sample[name]), rows_seen):
@@ -72,10 +72,11 @@ def refined(outline: TableFeatures, sample: pa.Table, rows_seen: int, given: Seq
                 commonest_last = sorted(counts, key=lambda cell: (counts[cell], cell))
                 shown = {category_key(cell, column.cased): cell for cell in commonest_last}
                 spellings += [(name, key, cell) for key, cell in sorted(shown.items()) if key != cell]
+                padded += [(name, width)] if (width := _padded_width(counts)) else []
         columns.append(column)
     if all(column.kind == IDENTIFIER for column in columns):  # better a doubtful column than none
         columns = [Column(name, TEXT if kind == CATEGORY else kind) for name, kind, _ in outline.columns]
-    return TableFeatures(tuple(columns), form=outline.form, spellings=tuple(spellings))
+    return TableFeatures(tuple(columns), form=outline.form, spellings=tuple(spellings), padded=tuple(padded))
 
 
 def _kind_by_type(column: Any) -> str:
@@ -114,6 +115,12 @@ def _kind_of_strings(name: str, counts: Counter[str]) -> str:
     # Values that seldom repeat can only be matched by their words.
     wordy = length >= 6 or (distinct > 0.5 and length >= (2 if len(counts) >= 20 else 3))
     return TEXT if wordy or len(counts) > MAX_CATEGORIES else CATEGORY
+
+
+def _padded_width(counts: Counter[str]) -> int:
+    """Of codes such as 007, if they all have one."""
+    widths = {len(cell) for cell in counts if re.fullmatch(r"[0-9]{1,19}", cell)}
+    return widths.pop() if len(widths) == 1 and any(re.fullmatch(r"0[0-9]+", cell) for cell in counts) else 0
 
 
 def _is_cased(counts: Counter[str]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tallybayes.errors import DataError
 from tallybayes.features import tokenizer
@@ -19,7 +20,7 @@ from tallybayes.features.text import join_words, tokens_of
 from tallybayes.io.arrays import from_numpy, from_python, one_chunk, to_numpy
 from tallybayes.io.cells import CellError, CellType, as_text, convert, is_text, unpacked
 from tallybayes.io.labels import label_key
-from tallybayes.io.notation import Notation
+from tallybayes.io.notation import AmbiguousCellError, Notation
 from tallybayes.io.reader import name_key
 
 NUMBER, CATEGORY, DATE, TEXT, IDENTIFIER = KINDS = "number", "category", "date", "text", "identifier"
@@ -56,9 +57,10 @@ class TableFeatures:
     words: tuple[Words, ...] = ()
     tokenizer: int = tokenizer.VERSION
     form: str = field(default=ARROW, compare=False)  # how rows were first given, and so how they are drawn
-    spellings: tuple[tuple[str, str, str], ...] = field(
-        default=(), compare=False
-    )  # column, category, as shown
+    # Each a column, a category, and how it is shown.
+    spellings: tuple[tuple[str, str, str], ...] = field(default=(), compare=False)
+    # Columns of codes such as 007, with their width. A data frame may have read them as numbers.
+    padded: tuple[tuple[str, int], ...] = field(default=(), compare=False)
 
     @cached_property
     def used(self) -> dict[str, Column]:
@@ -81,7 +83,8 @@ class TableFeatures:
             (name, CATEGORY if edges is None and not weekday else NUMBER)
             for name, edges, weekday in self.discrete
         ]
-        return all(column.kind in KINDS for column in self.columns) and set(read) == set(kinds.items())
+        known = all(column.kind in KINDS for column in self.columns)
+        return known and set(read) == set(kinds.items()) and all(0 < width < 20 for _, width in self.padded)
 
     def prepare(self, data: Any) -> pa.Table:
         frame, notation = Frame(data), Notation()
@@ -91,10 +94,15 @@ class TableFeatures:
             and {*map(name_key, frame.names)}.isdisjoint(map(name_key, self.used))
         ):
             raise DataError(f"the rows have none of the model's columns, such as {next(iter(self.used))!r}")
-        columns = []
+        columns, widths = [], dict(self.padded)
         for name, kind, _ in self.used.values():
             try:
-                columns.append(_typed(frame.column(name), kind, notation))
+                columns.append(_typed(frame.column(name), kind, notation, widths.get(name, 0)))
+            except AmbiguousCellError as error:
+                problem = str(error).rpartition(": give --")[0] or error  # the options are the command line's
+                raise DataError(
+                    f"row {error.row}, column {name!r}: {problem}: convert the column to {kind}s first"
+                ) from None
             except CellError as error:
                 raise DataError(f"row {error.row}, column {name!r}: {error}") from None
         return pa.Table.from_arrays(columns, names=list(self.used))
@@ -222,12 +230,12 @@ def shown_date(days: float) -> str:
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
-def _typed(column: Any, kind: str, notation: Notation) -> pa.Array:
+def _typed(column: Any, kind: str, notation: Notation, width: int) -> pa.Array:
     if kind in (NUMBER, DATE):
         return convert(column, cell_type(kind), notation)
     column = unpacked(column)
     if not is_text(column.type):
-        return as_text(column)
+        return pc.ascii_lpad(as_text(column), width, "0") if width else as_text(column)
     try:
         column.validate(full=kind == CATEGORY)  # the tokenizer checks a text's bounds itself
     except pa.ArrowInvalid as error:

@@ -8,7 +8,7 @@ import struct
 import tokenize
 import zipfile
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from tallybayes.errors import ModelFileError
 from tallybayes.io.atomic import replacing
 
 HEADER = "tallybayes.json"
+_OPENING_BYTES = 30 + len(HEADER)  # a zip's first member has its name at byte 30
 MAX_HEADER_BYTES = 256 << 20
 _DAMAGE = (
     *(zipfile.BadZipFile, struct.error, tokenize.TokenError, SyntaxError, EOFError, OSError),
@@ -35,17 +36,20 @@ def write_archive(
                 )
 
 
+def is_archive(file: BinaryIO) -> bool:
+    opening = file.read(_OPENING_BYTES)
+    return opening.startswith(b"PK") and opening.endswith(HEADER.encode())
+
+
 def read_archive(path: str | os.PathLike[str]) -> tuple[Any, dict[str, np.ndarray]]:
     """Every member's checksum is verified, and no more is allocated than the file holds."""
     with open(path, "rb") as file:
-        opening = file.read(30 + len(HEADER))  # a zip's first member has its name at byte 30
-        if not (opening.startswith(b"PK") and opening.endswith(HEADER.encode())):
-            cause = (
-                "is truncated"
-                if len(opening) < 30 + len(HEADER) and opening[:2] in b"PK"
-                else "is not a tallybayes model"
+        if not is_archive(file):
+            file.seek(0)
+            is_stub = len(opening := file.read(_OPENING_BYTES)) < _OPENING_BYTES and opening[:2] in b"PK"
+            raise ModelFileError(
+                f"{os.fspath(path)} is {'truncated' if is_stub else 'not a tallybayes model'}"
             )
-            raise ModelFileError(f"{os.fspath(path)} {cause}")
         try:
             with zipfile.ZipFile(file) as archive:
                 members = archive.infolist()

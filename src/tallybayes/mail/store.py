@@ -251,7 +251,7 @@ class Store:
         if self._connection is None or opened != self._opened:
             self.close()
             self._connection = sqlite3.connect(
-                self.path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
+                self.path, timeout=LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False
             )
             self._opened = opened
             # A rollback journal, not WAL: readers then need neither write access nor free disk space.

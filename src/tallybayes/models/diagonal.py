@@ -134,12 +134,15 @@ def _leave_out(
                 if pooled - taken <= _CANCELLED * pooled or left < _CANCELLED * scatter[own, column]:
                     inexact[row] = True
                     scale = max(scale, within[column], floor * before)
-                lone = held - weight <= 1 and after <= floor * scale
-                after = scale if lone else max(after, floor * scale)
+                constant = borrowed[own, column] or left < _CANCELLED * scatter[own, column]
+                after = max(scale / max(held - weight, 1.0) if constant else after, floor * scale)
                 for label in range(len(means) if tied[column] else 0):
                     old = variances[label, column]
-                    plain = scatter[label, column] / max(class_weights[label, column], 1e-300)
-                    new = scale if borrowed[label, column] else max(plain, floor * scale)
+                    rows = class_weights[label, column]
+                    plain = (
+                        scale / max(rows, 1.0) if borrowed[label, column] else scatter[label, column] / rows
+                    )
+                    new = max(plain, floor * scale)
                     if label != own and new != old:
                         square = (x[row, column] - means[label, column]) ** 2
                         out[row, label] -= (square / new - square / old + math.log(new / old)) / 2

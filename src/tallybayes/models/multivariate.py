@@ -33,10 +33,10 @@ class FullNormals:
             self._slopes = np.ascontiguousarray((self._anchors @ whiteners[0]).T)
             self._offsets = -np.square(self._anchors).sum(axis=1) / 2
 
-    def linear(self) -> tuple[np.ndarray, np.ndarray]:
-        """With a shared covariance, the log-likelihood is `x @ slopes.T + offsets`, give or take a constant."""
-        moved = 0.0 if self._origin is None else self._origin @ self._slopes
-        return self._slopes.T, self._offsets - moved
+    def linear(self, priors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """With a shared covariance, `x @ slopes.T + offsets` is the log-likelihood less that at the overall mean."""
+        slopes = self._slopes.T - priors @ self._slopes.T
+        return slopes, -((self.means + priors @ self.means) * slopes).sum(axis=1) / 2
 
     def log_likelihood(self, x: np.ndarray, whole: bool = True) -> np.ndarray:
         if whole or self._tails or not self._shared:

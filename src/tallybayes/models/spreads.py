@@ -7,6 +7,7 @@ import numpy as np
 from tallybayes.tally.moments import Moments
 
 VARIANCE_FLOOR = 1e-9  # relative to the column's own scale, so that no answer depends on its unit
+CONSTANT = 1e-18  # a variance this small, relative to that scale, is only rounding
 LOG_TWO_PI = float(np.log(2 * np.pi))
 
 
@@ -27,11 +28,19 @@ class Spreads(NamedTuple):
         return cls(total > 0, centre, within, scale, weight, np.where(weight > 0, means, centre), scatter)
 
     def variances(self, pooled: bool, floor: float) -> tuple[np.ndarray, np.ndarray]:
-        """Maximum likelihood, floored. A lone row has no spread, and borrows the scale: also says where."""
-        weight, scatter, lone = self.weight, self.scatter, self.weight <= 1
+        """Maximum likelihood, floored, and where the scale was borrowed instead.
+
+        A class that is constant in a column would rule out every other value. So it borrows the spread that one
+        more row would give it, which for a lone row is the whole scale.
+        """
+        weight, scatter, least = self.weight, self.scatter, floor * self.scale
         if pooled:
             weight, scatter = weight.sum(axis=0, keepdims=True), scatter.sum(axis=0, keepdims=True)
-            lone = self.weight.max(axis=0, keepdims=True) <= 1
-        variances, least = scatter / np.where(weight > 0, weight, 1.0), floor * self.scale
-        borrowed = (lone & (variances <= least)) | ~self.active
-        return np.where(borrowed, self.scale, np.maximum(variances, least)), borrowed
+        variances = scatter / np.where(weight > 0, weight, 1.0)
+        borrowed = variances <= CONSTANT * self.scale
+        if pooled:  # a column that is constant in every class parts them perfectly
+            borrowed &= self.weight.max(axis=0) <= 1
+        else:
+            variances = np.where(borrowed, self.scale / np.maximum(weight, 1.0), variances)
+        is_scale = (borrowed & pooled) | ~self.active
+        return np.where(is_scale, self.scale, np.maximum(variances, least)), borrowed | ~self.active

@@ -43,6 +43,8 @@ def run(args: argparse.Namespace) -> int:
 def _judge(message: bytes, args: argparse.Namespace) -> Verdict:
     try:
         with options.open_filter(args) as spam_filter:
+            if not os.path.exists(spam_filter.path):  # a wrong path or user would otherwise go unnoticed
+                raise FileNotFoundError(f"nothing has been learnt into {spam_filter.path}")
             return spam_filter.check(message)
     except Exception as error:
         _complain("the message passes as unsure", error)
