@@ -185,7 +185,8 @@ def _learn_piece(labelled: Any, work: Work, source: Source, known: list[Label]) 
 
 
 def _predict_piece(tables_of: Any, source: Source, known: list[Label]) -> tuple[Any, Labels, int]:
-    return list(tables_of(source)), Labels(known), 0
+    # In a list, tables would go to Dask's own serialiser, which in some releases lacks an import.
+    return deque(tables_of(source)), Labels(known), 0
 
 
 @contextmanager
