@@ -2,9 +2,11 @@
 
 import compileall
 import importlib
+import os
 import sys
 import tempfile
 from pathlib import Path
+from unittest.mock import patch
 
 import tallybayes
 from benchmarks.inputs import DATA
@@ -22,7 +24,8 @@ def main(sections: list[str]) -> None:
         sys.exit(f"the data sets are not in {DATA}: set TALLYBAYES_DATA, as docs/benchmarks.md describes")
     compileall.compile_dir(Path(tallybayes.__file__).parent, quiet=1)  # as an installer does
     for section in sections or SECTIONS:
-        with tempfile.TemporaryDirectory() as folder:
+        # Starting a Dask cluster limits threads through this process's environment.
+        with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ):
             for title, rows in importlib.import_module(f"benchmarks.{section}").tables(Path(folder)):
                 lines = [f"| {' | '.join(row)} |" for row in (rows[0], ["---"] * len(rows[0]), *rows[1:])]
                 print(f"### {title}", "", *lines, "", sep="\n", flush=True)

@@ -94,6 +94,8 @@ def one_thread() -> Iterator[None]:
 
 
 def duration(seconds: float) -> str:
+    if seconds >= 99.95:
+        return f"{seconds:.0f} s"
     unit, scale = ("s", 1) if seconds >= 0.9995 else ("ms", 1e3) if seconds >= 0.9995e-3 else ("µs", 1e6)
     return f"{seconds * scale:.3g} {unit}"
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from itertools import chain
 from operator import methodcaller
 from typing import Any
@@ -28,7 +28,7 @@ except ImportError:
     raise MissingExtraError("training on a cluster", "dask") from None
 
 Work = Callable[[Iterable[Examples]], Any]
-_FAN_IN = 4
+_FAN_IN, _ROWS_TO_TELL_FORM = 4, 100
 
 
 def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
@@ -63,14 +63,15 @@ class ClusterData(ABC):
     def head(self) -> Sample: ...
 
     def sample(self) -> Sample:
-        sample = self._reduce(_sample, _join_samples)
+        sample = _join_samples(*self._reduce(_sample, _join_samples))
         if sample is None:
             raise fitting.no_rows_error()
         return sample
 
     def tally(self, settings: Settings, room: int | None) -> Classifier:
-        counted = self._reduce(partial(_tally, settings, room), partial(_add, settings, room))
-        return _holding(settings, [counted])
+        return _holding(
+            settings, room, self._reduce(partial(_tally, settings, room), partial(_add, settings, room))
+        )
 
     @abstractmethod
     def _each_partition(self, work: Work) -> Iterable[Any]:
@@ -81,18 +82,19 @@ class ClusterData(ABC):
         """A handle on the result."""
 
     @abstractmethod
-    def _fetch(self, handle: Any) -> Any: ...
+    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]: ...
 
-    def _reduce(self, work: Work, combine: Callable[..., Any]) -> Any:
-        """Each group is combined as soon as it is complete, so that results don't pile up."""
+    def _reduce(self, work: Work, combine: Callable[..., Any]) -> Sequence[Any]:
+        """The tree's last few results. Groups are combined as they fill, so that results don't pile up."""
         waiting: list[tuple[int, Any]] = []  # each with its height in the tree
         for handle in self._each_partition(work):
-            waiting.append((0, handle))
             while len(waiting) >= _FAN_IN and (height := waiting[-_FAN_IN][0]) == waiting[-1][0]:
                 group = [own for _, own in waiting[-_FAN_IN:]]
                 waiting[-_FAN_IN:] = [(height + 1, self._call(combine, *group))]
-        rest = [own for _, own in waiting]
-        return self._fetch(self._call(combine, *rest) if len(rest) > 1 else rest[0])
+            waiting.append((0, handle))
+        # The client must take the sum in anyway, so it adds the top of the tree itself.
+        sums, leaves = ([own for height, own in waiting if bool(height) == high] for high in (True, False))
+        return self._fetch_all([*sums, self._call(combine, *leaves) if len(leaves) > 1 else leaves[0]])
 
 
 class _FrameData(ClusterData):
@@ -101,11 +103,12 @@ class _FrameData(ClusterData):
         if isinstance(plan, Settings):
             self.outline = plan.features
         else:
-            self.outline = self._fetch(self._call(partial(_outline, plan, label, weight), self._first_rows))
+            self._head = self._first_rows(SAMPLE_ROWS if plan.input == TABLE else _ROWS_TO_TELL_FORM)
+            self.outline = _outline(plan, label, weight, self._head)
         self._read = partial(_examples_of_frame, self.outline, label, weight)
 
     def head(self) -> Sample:
-        head = self._fetch(self._call(_sample, self._call(self._read, self._first_rows)))
+        head = _sample(self._read(self._head))
         return self.sample() if head is None else head
 
     def _each_partition(self, work: Work) -> Iterable[Any]:
@@ -115,24 +118,22 @@ class _FrameData(ClusterData):
     def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
         return dask.delayed(function, pure=False)(*handles)
 
-    def _fetch(self, handle: Any) -> Any:
-        return handle.compute()
+    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]:
+        return dask.compute(*handles)
 
-    @cached_property
-    def _first_rows(self) -> Any:
+    def _first_rows(self, count: int) -> Any:
         """The rows from which a local fit tells the columns' kinds, however they are partitioned."""
         from dask.dataframe.dispatch import concat  # unlike pandas, it keeps categoricals categorical
 
-        heads, count = [], SAMPLE_ROWS
+        heads = []
         for partition in self._partitions:
-            head = self._call(methodcaller("head", count), partition)
-            if length := self._fetch(self._call(len, head)):
+            if len(head := self._call(methodcaller("head", count), partition).compute()):
                 heads.append(head)
-            if not (count := count - length):
+            if not (count := count - len(head)):
                 break
         if not heads:
             raise fitting.no_rows_error()
-        return self._call(concat, heads)
+        return concat(heads)
 
 
 def _sample(batches: Iterable[Examples]) -> Sample | None:
@@ -151,15 +152,14 @@ def _tally(settings: Settings, room: int | None, batches: Iterable[Examples]) ->
 
 
 def _add(settings: Settings, room: int | None, *counts: Counted) -> Counted:
-    classifier = _holding(settings, counts)
-    classifier.check_room(room)
-    return classifier.counted()
+    return _holding(settings, room, counts).counted()
 
 
-def _holding(settings: Settings, counts: Sequence[Counted]) -> Classifier:
+def _holding(settings: Settings, room: int | None, counts: Sequence[Counted]) -> Classifier:
     classifier = Classifier(settings)
     for counted in counts:
         classifier.add(counted)
+    classifier.check_room(room)
     return classifier
 
 

@@ -155,8 +155,8 @@ class ClusterFiles(ClusterData):
     def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
         return self._cluster.call(function, *handles)
 
-    def _fetch(self, handle: Any) -> Any:
-        return self._cluster.fetch(handle)
+    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]:
+        return list(map(self._cluster.fetch, handles))
 
 
 def _same(value: Any) -> Any:
