@@ -96,7 +96,10 @@ class MatrixFeatures:
         if self.holds == COUNTS and type(rows) is Sparse:
             cells = max(2 * _CHUNK_CELLS, 8 * classes * self.width)
             return -(-len(rows) * cells // max(int(rows.indptr[-1]), 1))
-        least = max(8 * classes, 4 * min(self.width, 2048) if classes and self.holds == NUMBERS else 64)
+        rows_of_tally = (
+            {NUMBERS: min(self.width, 2048), COUNTS: 16, CATEGORIES: 512}[self.holds] if classes else 16
+        )
+        least = max(8 * classes, 4 * rows_of_tally)
         return max(_CHUNK_CELLS // self.width, min(least, 64 * _CHUNK_CELLS // self.width), 1)
 
     def encode(self, rows: Rows) -> list[Any]:

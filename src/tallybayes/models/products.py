@@ -8,6 +8,7 @@ from tallybayes.features.matrices import Sparse, malformed_sparse
 from tallybayes.kernels import kernel, prefetch
 from tallybayes.tally.arithmetic import by_label
 
+_AHEAD = 16  # cells: a large table is slow to reach, so its rows are asked for early
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
 
@@ -84,9 +85,13 @@ def _multiply(
     for cell in range(indptr[-1]):
         if not 0 <= indices[U(cell)] < len(table):
             return False
+    cells = table.reshape(-1)
     for row in range(len(product)):
         cell, end = indptr[row], indptr[row + 1]
-        while cell + 4 <= end:  # four at a time, so that their cache misses overlap
+        while cell + 4 <= end:  # four at a time, so that the sums are loaded and stored less often
+            for later in range(cell + _AHEAD, min(cell + _AHEAD + 4, len(indices))):
+                for at in range(0, min(table.shape[1], 24) + 7, 8):
+                    prefetch(cells, np.int64(indices[U(later)]) * table.shape[1] + at)
             a, b, c, d = (
                 U(indices[U(cell)]),
                 U(indices[U(cell + 1)]),
