@@ -97,3 +97,11 @@ def test_an_audit_carries_identifiers_and_says_what_it_leaves_out():
     doubts = pd.read_csv("doubts.csv")
     assert doubts["id"].tolist() == pd.read_csv(TICKETS)["id"][doubts["row"] - 1].tolist()
     assert "no column 'number'" in refusal("audit", TICKETS, "--label", "team", "--keep", "number")
+
+
+def test_telling_words_come_from_the_whole_text_and_not_its_opening():
+    opening = "one two three four five six seven eight"
+    run("train", write("late.csv", f"label,text\na,{opening} apple\nb,{opening} berry\n"), "-o", "late.model")
+    assert run("inspect", "late.model", "--json", "--top", 1).json["telling_words"] == {
+        "text": {"a": ["apple"], "b": ["berry"]}
+    }

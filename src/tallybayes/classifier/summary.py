@@ -34,19 +34,27 @@ def summary(classifier: Classifier) -> dict[str, Any]:
     }
 
 
-def telling_words(classifier: Classifier, most: int) -> dict[str, dict[str, list[str]]]:
-    """By text column, then by class."""
+def word_scorers(classifier: Classifier) -> dict[str, Any]:
+    """For each text column whose words the model can spell, the scorer of all of those words."""
     features: Any = classifier.settings.features
     found = {}
     for part, model in enumerate(classifier.settings.models if classifier.class_weights.any() else ()):
         space = model.space if isinstance(model, TermModel) else None
-        if space and space.shortest == 1 and not (space.word_slots or space.characters):
-            scorer: Any = classifier.parameters.scorers[part]
-            found[features.name(part, "").removesuffix(": ") or features.column] = {
-                str(label): [word for word, _ in scorer.words.telling(place, most)]
-                for place, label in enumerate(classifier.labels)
-            }
+        if space and space.shortest == 1 and not (space.word_slots or space.characters or space.opening):
+            column = features.name(part, "").removesuffix(": ") or features.column
+            found[column] = classifier.parameters.scorers[part]
     return found
+
+
+def telling_words(classifier: Classifier, most: int) -> dict[str, dict[str, list[str]]]:
+    """By text column, then by class."""
+    return {
+        column: {
+            str(label): [word for word, _ in scorer.words.telling(place, most)]
+            for place, label in enumerate(classifier.labels)
+        }
+        for column, scorer in word_scorers(classifier).items()
+    }
 
 
 def _parts(classifier: Classifier, part: int) -> list[dict[str, Any]]:

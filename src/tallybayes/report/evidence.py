@@ -11,7 +11,6 @@ from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.explanation import Explanation
 from tallybayes.errors import TallyBayesError
 from tallybayes.features.examples import Label
-from tallybayes.models.terms import TermModel
 from tallybayes.report import style
 from tallybayes.report.columns import find
 
@@ -21,20 +20,14 @@ Words = dict[Label, list[tuple[str, float]]]  # each class's words, with their l
 
 def text_columns(classifier: Classifier) -> list[str]:
     """Those whose words the model can spell."""
-    return list(summary.telling_words(classifier, 0))
+    return list(summary.word_scorers(classifier))
 
 
 def words_of(classifier: Classifier, column: Any, top: int, places: list[int] | None = None) -> Words:
     """For the classes at `places`, or for the largest."""
     if not (names := text_columns(classifier)):
         raise TallyBayesError("this model has no words to show: it reads no text, or its words are hashed")
-    name, features = names[find(column, names, "text columns")], classifier.settings.features
-    scorer: Any = next(
-        classifier.parameters.scorers[part]
-        for part, model in enumerate(classifier.settings.models)
-        if isinstance(model, TermModel) and model.space.shortest == 1 and not model.space.characters
-        if features.name(part, "") in ("", f"{name}: ")
-    )
+    scorer = summary.word_scorers(classifier)[names[find(column, names, "text columns")]]
     if places is None:
         places = sorted(np.argsort(-classifier.class_weights, kind="stable")[: style.MOST_CLASSES].tolist())
     return {classifier.labels[place]: scorer.words.telling(place, top) for place in places}
