@@ -62,9 +62,8 @@ def build_parser(commands: "list[str] | dict[str, str]" = COMMANDS) -> argparse.
 
 def run() -> int:
     """As a whole process, whose settings are ours to choose."""
-    os.environ.setdefault(
-        "ARROW_DEFAULT_MEMORY_POOL", "system"
-    )  # Arrow's own keeps more, and is no quicker here
+    # Arrow's own allocator keeps more memory, and is no quicker here.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     gc.set_threshold(100_000)  # searching Numba's objects for garbage would take a third of a short run
     kernels.announce_compiling(lambda: print(_COMPILING, file=sys.stderr))
     try:

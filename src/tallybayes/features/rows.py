@@ -60,7 +60,9 @@ def take(rows: Rows, positions: np.ndarray) -> Rows:
 
 
 def concatenate(pieces: Sequence[Rows]) -> Rows:
-    """Joins texts or tables."""
+    """Joins texts, arrays or tables."""
+    if isinstance(pieces[0], np.ndarray):
+        return np.concatenate(pieces)
     if isinstance(pieces[0], list):
         return list(chain.from_iterable(pieces))
     import pyarrow as pa

@@ -47,9 +47,8 @@ def infer_type(column: pa.Array) -> CellType:
     if not is_text(column.type):
         return "string"
 
-    if pc.all(
-        pc.match_substring_regex(column, _PLAIN_NUMBER)
-    ).as_py():  # one call, for tables of many columns
+    # The usual case in one call, for tables of many columns.
+    if pc.all(pc.match_substring_regex(column, _PLAIN_NUMBER)).as_py():
         return "number"
 
     values, counts = without_missing(as_text(column)).drop_null().value_counts().flatten()

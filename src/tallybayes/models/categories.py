@@ -119,9 +119,8 @@ class CategoryScorer:
     def _places(self, x: Levels) -> np.ndarray:
         """The table's row for each of the input's levels, and last for a missing cell."""
         levels, places = self._latest
-        if (
-            levels != x.levels
-        ):  # chunks of bins or codes all have the same, and comparing is quicker than finding
+        # Chunks of bins or codes all have the same levels, and comparing is quicker than finding.
+        if levels != x.levels:
             find, unknown = self._positions.get, len(self._positions)
             places = np.array([*[find(level, unknown) for level in x.levels], unknown])
             self._latest = x.levels, places

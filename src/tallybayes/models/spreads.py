@@ -33,14 +33,14 @@ class Spreads(NamedTuple):
         A class that is constant in a column would rule out every other value. So it borrows the spread that one
         more row would give it, which for a lone row is the whole scale.
         """
-        weight, scatter, least = self.weight, self.scatter, floor * self.scale
+        weight, scatter, rows = self.weight, self.scatter, self.weight
         if pooled:
+            rows = weight.max(axis=0, keepdims=True)
             weight, scatter = weight.sum(axis=0, keepdims=True), scatter.sum(axis=0, keepdims=True)
         variances = scatter / np.where(weight > 0, weight, 1.0)
         borrowed = variances <= CONSTANT * self.scale
         if pooled:  # a column that is constant in every class parts them perfectly
-            borrowed &= self.weight.max(axis=0) <= 1
-        else:
-            variances = np.where(borrowed, self.scale / np.maximum(weight, 1.0), variances)
-        is_scale = (borrowed & pooled) | ~self.active
-        return np.where(is_scale, self.scale, np.maximum(variances, least)), borrowed | ~self.active
+            borrowed &= rows <= 1
+        variances = np.where(borrowed, self.scale / np.maximum(rows, 1.0), variances)
+        floored = np.maximum(variances, floor * self.scale)
+        return np.where(self.active, floored, self.scale), borrowed | ~self.active

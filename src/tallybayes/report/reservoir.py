@@ -28,7 +28,4 @@ class Reservoir:
 
     @property
     def examples(self) -> Examples:
-        if not isinstance(self._pieces[0].rows, np.ndarray):
-            return Examples.joined(self._pieces)
-        labelled = Examples.joined([piece._replace(rows=[]) for piece in self._pieces])
-        return labelled._replace(rows=np.concatenate([piece.rows for piece in self._pieces]))
+        return Examples.joined(self._pieces)
