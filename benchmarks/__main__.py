@@ -12,8 +12,16 @@ import tallybayes
 from benchmarks.inputs import DATA
 
 SECTIONS = (
-    *("text", "arrays", "accuracy", "tuning", "methods"),
-    *("commands", "scale", "cluster", "mail_accuracy", "mail_speed"),
+    "text",
+    "arrays",
+    "accuracy",
+    "tuning",
+    "methods",
+    "commands",
+    "scale",
+    "cluster",
+    "mail_accuracy",
+    "mail_speed",
 )
 
 

@@ -14,7 +14,7 @@ from sklearn.naive_bayes import GaussianNB
 from benchmarks import inputs, peers, text
 from benchmarks.measure import Row, Table
 from tallybayes import TableClassifier, TextClassifier, cross_val_proba
-from tallybayes.classifier.evaluation import Evaluation
+from tallybayes.analysis.metrics import Evaluation
 
 
 def tables(_: Path) -> Iterator[Table]:
@@ -32,18 +32,18 @@ def tables(_: Path) -> Iterator[Table]:
 
 
 def _text() -> list[Row]:
-    rows, accuracies = [("set", "tallybayes", "its calibration error", "MultinomialNB", "SVM")], []
+    rows = [("set", "tallybayes", "its calibration error", "MultinomialNB", "SVM")]
+    accuracies = []
     for name in inputs.TEXT_SETS:
-        (X, y), (new, truth) = inputs.texts(name), inputs.texts(name, "test")
+        (X, y) = inputs.texts(name)
+        (new, truth) = inputs.texts(name, "test")
         ours = _measures(TextClassifier().fit(X, y), new, truth)
         options = {}
         if name in inputs.CHINESE_SETS:
             options = {"token_pattern": r"\w+"}  # many words have one character
             X, new = ([" ".join(jieba.cut(row)) for row in part] for part in (X, new))
-        bayes, svm = (
-            _measures(text.peer(**options).fit(X, y), new, truth),
-            peers.svm(**options).fit(X, y).score(new, truth),
-        )
+        bayes = _measures(text.peer(**options).fit(X, y), new, truth)
+        svm = peers.svm(**options).fit(X, y).score(new, truth)
         shown = [f"{100 * own['accuracy']:.2f} ({own['log_loss']:.3f})" for own in (ours, bayes)]
         rows.append((name, shown[0], f"{ours['calibration_error']:.3f}", shown[1], f"{100 * svm:.2f}"))
         accuracies.append((ours["accuracy"], bayes["accuracy"], svm))

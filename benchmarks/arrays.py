@@ -39,9 +39,11 @@ def data_for(name: str, rows: int, width: int, classes: int) -> tuple[Any, np.nd
 
 
 def tables(_: Path) -> Iterator[Table]:
-    large, others = [RACE], [("model", "one row", "150 × 4", "5,000 × 2,000", "extra memory in a large fit")]
+    large = [RACE]
+    others = [("model", "one row", "150 × 4", "5,000 × 2,000", "extra memory in a large fit")]
     for name, (fit_target, predict_target) in _TARGETS.items():
-        (ours, peer), (X, y) = pair(name), _large(name)
+        (ours, peer) = pair(name)
+        (X, y) = _large(name)
         large.append(race(f"{name}: fit", partial(ours.fit, X, y), partial(peer.fit, X, y), fit_target))
         large.append(race("predict", partial(ours.predict, X), partial(peer.predict, X), predict_target))
         require_same(ours.predict_proba(X[:50_000]), peer.predict_proba(X[:50_000]))
@@ -60,7 +62,8 @@ def _large(name: str) -> tuple[Any, np.ndarray]:
 
 def _ratios(name: str, *shape: int) -> str:
     """Of fitting, and of predicting."""
-    (ours, peer), (X, y) = pair(name), data_for(name, *shape)
+    (ours, peer) = pair(name)
+    (X, y) = data_for(name, *shape)
     fit = [timed(partial(model.fit, X, y))[0] for model in (peer, ours)]
     predict = [timed(partial(model.predict, X))[0] for model in (peer, ours)]
     return f"{ratio(*fit)}, {ratio(*predict)}"

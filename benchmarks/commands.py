@@ -13,7 +13,8 @@ _PEER = sys.executable, Path(__file__).with_name("peer_script.py")
 
 
 def tables(folder: Path) -> Iterator[Table]:
-    small, model = inputs.DATA / "text" / "sms-spam.train.csv.gz", folder / "ours"
+    small = inputs.DATA / "text" / "sms-spam.train.csv.gz"
+    model = folder / "ours"
     rows = [("work", "script", "tallybayes", "ratio", "target")]
     rows.append(("`--help`", "", str(process(TALLYBAYES, "--help", runs=9)), "", "0.15 s"))
     first = process(TALLYBAYES, "train", small, "-o", model, NUMBA_CACHE_DIR=str(folder / "empty"))

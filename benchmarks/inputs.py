@@ -24,7 +24,8 @@ TABLE_LABELS = {
     "spambase": "class",
     "vowel.train": "y",
 }
-REPLACED_SHARE, ZIPF_EXPONENT = 0.05, 1.1
+REPLACED_SHARE = 0.05
+ZIPF_EXPONENT = 1.1
 
 
 @functools.cache
@@ -36,13 +37,15 @@ def texts(name: str, part: str = "train") -> tuple[list[str], np.ndarray]:
 def table_split(name: str, seed: int = 0) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
     """The shuffled table's first 70% and their labels, then the rest and theirs."""
     frame = pd.read_csv(DATA / "tables" / f"{name}.csv", na_values="?").sample(frac=1, random_state=seed)
-    labels, cut = frame.pop(TABLE_LABELS[name]), int(0.7 * len(frame))
+    labels = frame.pop(TABLE_LABELS[name])
+    cut = int(0.7 * len(frame))
     return frame[:cut], labels[:cut], frame[cut:], labels[cut:]
 
 
 def more_texts(name: str, rows: int, seed: int = 0) -> pa.Table:
     """Real rows with a share of their words replaced from a Zipf tail, so that the vocabulary keeps growing."""
-    rng, (originals, labels) = np.random.default_rng(seed), texts(name)
+    rng = np.random.default_rng(seed)
+    (originals, labels) = texts(name)
     chosen = rng.integers(len(labels), size=rows)
     lists = pc.split_pattern(pa.array(originals), " ").take(chosen)
     words = lists.flatten()
@@ -55,7 +58,8 @@ def more_texts(name: str, rows: int, seed: int = 0) -> pa.Table:
 
 def more_chinese(rows: int) -> tuple[list[str], np.ndarray]:
     """Real titles with a share of their characters replaced from a Zipf tail."""
-    rng, (originals, labels) = np.random.default_rng(0), texts("thucnews-titles")
+    rng = np.random.default_rng(0)
+    (originals, labels) = texts("thucnews-titles")
     chosen = rng.integers(len(labels), size=rows)
     points = np.frombuffer("\n".join(originals[row] for row in chosen).encode("utf-32-le"), np.uint32).copy()
     replaced = (rng.random(len(points)) < REPLACED_SHARE) & (points >= 0x4E00)

@@ -24,7 +24,8 @@ class Score(NamedTuple):
     def of(cls, probabilities: list[float], checked: Labelled) -> "Score":
         from sklearn.metrics import roc_auc_score  # here, to keep the processes that time others small
 
-        spam, flagged = np.array([spam for _, spam in checked]), np.array(probabilities) >= SPAM_CUTOFF
+        spam = np.array([spam for _, spam in checked])
+        flagged = np.array(probabilities) >= SPAM_CUTOFF
         return cls(
             f"{100 - 100 * roc_auc_score(spam, probabilities):.4f}%",
             f"{flagged[spam].mean():.1%} caught, {flagged[~spam].sum()} of {(~spam).sum():,} ham lost",
@@ -40,7 +41,8 @@ def tables(folder: Path) -> Iterator[Table]:
         for size in (*_FEW, None):
             filters = _taught(folder / f"{name}-{size}", learnt[:size])
             scores[name, size] = [Score.of(program.check(files), checked) for program in filters]
-    english, chinese = scores["spamassassin", None], scores["ccert-6k", None]
+    english = scores["spamassassin", None]
+    chinese = scores["ccert-6k", None]
     rows = [
         ("measure", "target", "tallybayes", "bogofilter"),
         ("spamassassin, 1 − AUC", "0.0125% or less", *(score.area for score in english)),
@@ -89,7 +91,9 @@ def _taught(folder: Path, learnt: Labelled) -> tuple[Ours, Bogofilter]:
 def _one_at_a_time(folder: Path, corpus: Labelled) -> tuple[list[float], list[float]]:
     """Our p(spam) and bogofilter's, for each message just before it is learnt."""
     folder.mkdir()
-    bogofilter, ours, theirs = Bogofilter(folder), [], []
+    bogofilter = Bogofilter(folder)
+    ours = []
+    theirs = []
     with SpamFilter(":memory:") as spam_filter:
         for message, spam in corpus:
             ours.append(spam_filter.check(message).probability)

@@ -18,8 +18,11 @@ from benchmarks import mail_corpora
 from benchmarks.mail_programs import Bogofilter, Ours, write_folder
 from benchmarks.measure import Row, Table, duration, process, ratio
 
-_MESSAGES, _UNSEEN = 30_000, 2_000
-_WARM_UP_REQUESTS, _REQUESTS, _CLIENTS = 10_000, 100_000, 2
+_MESSAGES = 30_000
+_UNSEEN = 2_000
+_WARM_UP_REQUESTS = 10_000
+_REQUESTS = 100_000
+_CLIENTS = 2
 _HEADING = ("measure", "target", "tallybayes", "bogofilter", "ratio")
 # Fresh processes: a fork of this large one would start others slowly, and count its memory as theirs.
 _fresh_processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
@@ -34,7 +37,8 @@ def tables(folder: Path) -> Iterator[Table]:
     unseen = [message for message, _ in generated[_MESSAGES:]]
     everything = write_folder(folder / "all", [message for message, _ in generated[:_MESSAGES]])
     _learn_and_check(Ours(folder / "warm-up"), classes, classes[1])  # fills Numba's cache
-    ours, bogofilter = Ours(folder), Bogofilter(folder)
+    ours = Ours(folder)
+    bogofilter = Bogofilter(folder)
     times = [_learn_and_check(program, classes, everything) for program in (ours, bogofilter)]
     learning, checking = zip(*times, strict=True)
     one = [[_seconds(program.filter, message) for message in unseen[:30]] for program in (ours, bogofilter)]
@@ -90,7 +94,10 @@ def _serving(ours: Ours, bogofilter: Bogofilter, messages: list[bytes]) -> list[
     return [
         (
             f"server, {_CLIENTS} clients, beside a bogofilter process a message from each",
-            *("2x", f"{rate:,.0f}/s", f"{their_rate:,.0f}/s", f"{rate / their_rate:.3g}x"),
+            "2x",
+            f"{rate:,.0f}/s",
+            f"{their_rate:,.0f}/s",
+            f"{rate / their_rate:.3g}x",
         ),
         ("99% answered within", "20 ms", f"{slow * 1000:.1f} ms", f"{their_slow * 1000:.1f} ms", ""),
         (

@@ -18,8 +18,10 @@ from tallybayes.tuning.blend import fit_blend
 
 FOLDS = 10
 SIZES = [(15, 15), (35, 15), (15, 35), (130, 70), (70, 130), (300, 300), (1000, 40), (30, 400)]  # ham, spam
-DRAWS, SCORED_A_DRAW = 4, 150
-DEFAULT_WEIGHT, STIFFNESS = 0.15, 200.0
+DRAWS = 4
+SCORED_A_DRAW = 150
+DEFAULT_WEIGHT = 0.15
+STIFFNESS = 200.0
 # Every view keeps some weight, since other people's mail will need views that these corpora don't.
 LEAST_WEIGHT = 0.05
 
@@ -74,9 +76,10 @@ def fit(labels: np.ndarray, evidence: np.ndarray) -> np.ndarray:
         row_weights=np.ones(len(labels)),
         log_priors=np.zeros(2),
         defaults=np.append((DEFAULT_WEIGHT - LEAST_WEIGHT) * is_view, 1),
-        stiffness=np.append(np.where(is_view, STIFFNESS, 0.1), 1e9),
+        l2_penalty=np.append(np.where(is_view, STIFFNESS, 0.1), 1e9),
     )
-    fitted, bias = blend.weights[:-1], blend.biases[1] - blend.biases[0]
+    fitted = blend.weights[:-1]
+    bias = blend.biases[1] - blend.biases[0]
     return np.where(is_view, LEAST_WEIGHT + fitted, bias - fitted).reshape(2, -1)
 
 

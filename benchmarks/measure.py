@@ -21,7 +21,8 @@ Row = tuple[str, ...]
 Table = tuple[str, list[Row]]  # a title, and rows of which the first is the heading
 RACE = ("work", "peer", "tallybayes", "on one thread", "ratio", "target")
 
-_LONG, _ENOUGH = 4.0, 0.6  # seconds: a run too long to repeat, and how long to go on repeating
+_LONG = 4.0
+_ENOUGH = 0.6  # seconds: a run too long to repeat, and how long to go on repeating
 # A child's peak memory starts from its parent's, so a small process stands between.
 _WATCHER = """
 import os, sys, time
@@ -58,7 +59,8 @@ def race(
     name: str, ours: Callable[[], Any], peer: Callable[[], Any], target: str = "", same: bool = False
 ) -> Row:
     """If `same`, the two must give the same answers."""
-    (their_time, theirs), (our_time, result) = timed(peer), timed(ours)
+    (their_time, theirs) = timed(peer)
+    (our_time, result) = timed(ours)
     with one_thread():
         alone, _ = timed(ours)
     if same:

@@ -39,11 +39,9 @@ def _shapes() -> Iterator[Row]:
         ]
         return name, peer_name, *(f"{duration(own[1])}, {ratio(*own)}" for own in (fits, predictions))
 
-    named, (X, y), (news, groups) = (
-        TextClassifier("multinomial"),
-        inputs.texts("sms-spam"),
-        inputs.texts("20news"),
-    )
+    named = TextClassifier("multinomial")
+    (X, y) = inputs.texts("sms-spam")
+    (news, groups) = inputs.texts("20news")
     for name, column in (
         ("list", X),
         ("NumPy", np.array(X)),
@@ -96,7 +94,8 @@ def _shapes() -> Iterator[Row]:
     boosting = HistGradientBoostingClassifier()
     for rows in (200, 300_000):
         table = inputs.mixed_table(rows)
-        labels, table = table["label"].to_numpy(), table.drop("label")
+        labels = table["label"].to_numpy()
+        table = table.drop("label")
         plain = table.to_pandas(strings_to_categorical=True)
         forms = {"pandas": table.to_pandas(), "Polars": pl.from_arrow(table), "dicts": table.to_pylist()}
         for form in forms if rows > 200 else ["pandas"]:
@@ -147,8 +146,11 @@ def _one_row() -> Iterator[Row]:
 
 def _methods(folder: Path) -> Iterator[Row]:
     X, y = inputs.texts("20news")
-    ours, peer, path = TextClassifier("multinomial").fit(X, y), text.peer().fit(X, y), folder / "model"
-    refit, other = partial(clone(peer).fit, X, y), ours.blank().fit(*inputs.texts("20news", "test"))
+    ours = TextClassifier("multinomial").fit(X, y)
+    peer = text.peer().fit(X, y)
+    path = folder / "model"
+    refit = partial(clone(peer).fit, X, y)
+    other = ours.blank().fit(*inputs.texts("20news", "test"))
     yield race(
         "text: `save`; pickle",
         partial(ours.save, path),
@@ -172,7 +174,8 @@ def _methods(folder: Path) -> Iterator[Row]:
     )
 
     X, y = inputs.numbers(200_000, 30, 5)
-    gda, mixture = GDA("per_class").fit(X, y), GaussianMixture(5, random_state=0).fit(X[:2000])
+    gda = GDA("per_class").fit(X, y)
+    mixture = GaussianMixture(5, random_state=0).fit(X[:2000])
     yield race(
         "GDA: `score_samples`; GaussianMixture",
         partial(gda.score_samples, X),
@@ -204,7 +207,9 @@ def _round_trip(model: Any, X: Any, y: Any) -> Callable[[], Any]:
 
 
 def _explain(peer: Any, X: list[str]) -> list[dict[str, float]]:
-    counts, names, logs = peer[0].transform(X), peer[0].get_feature_names_out(), peer[1].feature_log_prob_
+    counts = peer[0].transform(X)
+    names = peer[0].get_feature_names_out()
+    logs = peer[1].feature_log_prob_
     explained = []
     for row, (second, first) in zip(
         counts, peer[1].predict_joint_log_proba(counts).argsort()[:, -2:], strict=True
@@ -216,11 +221,9 @@ def _explain(peer: Any, X: list[str]) -> list[dict[str, float]]:
 
 
 def _sample(peer: Any, count: int, length: int) -> list[str]:
-    rng, names, chances = (
-        np.random.default_rng(0),
-        peer[0].get_feature_names_out(),
-        np.exp(peer[1].feature_log_prob_),
-    )
+    rng = np.random.default_rng(0)
+    names = peer[0].get_feature_names_out()
+    chances = np.exp(peer[1].feature_log_prob_)
     sizes = rng.multinomial(count, np.exp(peer[1].class_log_prior_))
     return [
         " ".join(row)

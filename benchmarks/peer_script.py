@@ -38,7 +38,8 @@ class MixedNB:
 
 def main(command, model_path, data, output=None):
     frame = pd.read_parquet(data) if data.endswith(".parquet") else pd.read_csv(data)
-    y, is_text = frame.pop("label"), "text" in frame
+    y = frame.pop("label")
+    is_text = "text" in frame
     X = frame["text"] if is_text else frame
     if command == "train":
         model = make_pipeline(CountVectorizer(), MultinomialNB()) if is_text else MixedNB()

@@ -11,7 +11,8 @@ from benchmarks.measure import TALLYBAYES, Table, process
 
 
 def tables(folder: Path) -> Iterator[Table]:
-    data, rows = folder / "data.csv", [("`train` on", "named model", "default", "target")]
+    data = folder / "data.csv"
+    rows = [("`train` on", "named model", "default", "target")]
 
     def train(name: str, kind: str, target: str) -> None:
         costs = (

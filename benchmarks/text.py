@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from benchmarks import inputs
 from benchmarks.measure import RACE, Row, Table, race, require_same
 from tallybayes import TextClassifier
-from tallybayes.features.tokenizer import words
+from tallybayes.tokens.tokenizer import words
 
 
 def peer(**options: object) -> Pipeline:
@@ -42,5 +42,6 @@ def _fit_and_predict(
     yield race(f"fit, {name}", lambda: ours.fit(X, y), lambda: theirs.fit(X, y), targets[0])
     yield race(f"predict, {name}", lambda: ours.predict(X), lambda: theirs.predict(X), targets[1])
     # The two cut words differently, so their answers are compared with the peer on our tokens.
-    X, y = X[:5000], y[:5000]
+    X = X[:5000]
+    y = y[:5000]
     require_same(ours.fit(X, y).predict_proba(X), peer(analyzer=words).fit(X, y).predict_proba(X))

@@ -17,8 +17,11 @@ _FIT_ALONE = "import tallybayes, benchmarks.inputs as i; tallybayes.TextClassifi
 
 
 def tables(folder: Path) -> Iterator[Table]:
-    (X, y), ours, svm = inputs.texts("20news"), TextClassifier(), peers.svm()
-    fit, fasttext = partial(ours.fit, X, y), peers.train_fasttext(folder, X, y).seconds
+    (X, y) = inputs.texts("20news")
+    ours = TextClassifier()
+    svm = peers.svm()
+    fit = partial(ours.fit, X, y)
+    fasttext = peers.train_fasttext(folder, X, y).seconds
     rows = [race("fit, 20news; SVM", fit, partial(svm.fit, X, y), "5x")]
     seconds = timed(fit)[0]
     rows += [
@@ -41,10 +44,8 @@ def tables(folder: Path) -> Iterator[Table]:
             for model in (TableClassifier(), HistGradientBoostingClassifier())
         )
         rows.append(race(f"fit, {name}; boosting", *fits, "2x"))
-    ours, theirs = (
-        partial(cross_val_proba, TextClassifier("multinomial")),
-        partial(cross_val_score, text.peer(), n_jobs=2),
-    )
+    ours = partial(cross_val_proba, TextClassifier("multinomial"))
+    theirs = partial(cross_val_score, text.peer(), n_jobs=2)
     rows.append(
         race(
             "ten folds, 20news, multinomial", partial(ours, X, y, cv=10), partial(theirs, X, y, cv=10), "40x"

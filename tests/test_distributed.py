@@ -20,9 +20,10 @@ from scipy import sparse
 from sklearn.base import clone
 
 from tallybayes import GDA, TableClassifier, TextClassifier, distributed, load
-from tallybayes.classifier import fitting
-from tallybayes.cli import cluster, console
+from tallybayes.cli import console
+from tallybayes.distributed import cluster
 from tallybayes.errors import DataError
+from tallybayes.tuning import fitting
 
 CASE = {case.name: case for case in CASES}
 
@@ -115,8 +116,8 @@ def test_lazy_predictions_are_of_the_model_as_it_was():
 
 
 def test_a_huge_vocabulary_is_hashed_as_it_is_locally(monkeypatch):
-    monkeypatch.setattr(fitting, "VOCABULARY_ROOM", 1000)
-    monkeypatch.setattr(fitting, "_SLOT_ROOM", 10_000)
+    monkeypatch.setattr(fitting, "MAX_VOCABULARY_BYTES", 1000)
+    monkeypatch.setattr(fitting, "_MAX_SLOT_BYTES", 10_000)
     frame, partitioned = unevenly(frame_of(CASE["text-auto"]))
     model = distributed.fit(TextClassifier(), partitioned, "y")
     assert model.classifier_.settings.models[0].space.shares_keys
@@ -234,7 +235,8 @@ def test_no_scheduler_or_no_file_is_one_line(on_cluster, monkeypatch):
 
 IMPATIENT = """
 import sys
-from tallybayes.cli import cluster, main
+from tallybayes.distributed import cluster
+from tallybayes.cli import main
 
 cluster._SECONDS_TO_CONNECT = 2
 sys.exit(main())

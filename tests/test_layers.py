@@ -7,14 +7,15 @@ import tallybayes
 
 SOURCE = Path(tallybayes.__file__).parent
 LAYERS = [
-    "errors kernels parallel __init__ __version__",
+    "errors kernels parallel records __init__ __version__",
     "io",
-    "tally",
-    "features",
+    "tally tokens",
+    "data",
+    "encoders",
     "models",
-    "tuning",
     "classifier",
-    "baselines",
+    "tuning",
+    "analysis",
     "comparison",
     "mail report distributed",
     "plots",
@@ -47,4 +48,4 @@ def test_imports_point_down_and_only_the_estimators_and_compare_load_scikit_lear
     names = [name for path in files_of(layer) for name in imports(path)]
     ours = {name[1] for name in names if name[0] == "tallybayes"} - {layer}
     assert {other for other in ours if HEIGHTS[other] >= HEIGHTS[layer]} == set()
-    assert layer in ("estimators", "baselines", "comparison") or "sklearn" not in {name[0] for name in names}
+    assert layer in ("estimators", "analysis", "comparison") or "sklearn" not in {name[0] for name in names}

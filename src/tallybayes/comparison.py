@@ -13,28 +13,33 @@ import numpy as np
 import pyarrow as pa
 from sklearn.model_selection import StratifiedKFold
 
-from tallybayes import baselines, kernels
-from tallybayes.classifier import fitting
+from tallybayes import kernels
+from tallybayes.analysis import baselines
+from tallybayes.analysis.metrics import Evaluation
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.evaluation import Evaluation
-from tallybayes.classifier.folds import Split, cross_validate
 from tallybayes.classifier.options import EVENT_MODELS, TABLE, TEXT, Options
+from tallybayes.data import inference
+from tallybayes.data.examples import Examples, places_in
+from tallybayes.data.table import DATE, NUMBER
+from tallybayes.data.text import TextFeatures, strings_of, text_rows
 from tallybayes.errors import DataError
-from tallybayes.features import kinds
-from tallybayes.features.examples import Examples, places_in
-from tallybayes.features.table import DATE, NUMBER
-from tallybayes.features.text import TextFeatures, strings_of, text_rows
 from tallybayes.io.arrays import from_python
+from tallybayes.tuning import fitting
+from tallybayes.tuning.folds import Split, cross_validate
 
-GENERATIVE, DISCRIMINATIVE = "generative", "discriminative"
-_CURVE_POINTS, _CURVE_FOLDS = 5, 2
+GENERATIVE = "generative"
+DISCRIMINATIVE = "discriminative"
+_CURVE_POINTS = 5
+_CURVE_FOLDS = 2
 _MOST_COLUMNS_FOR_COVARIANCE = 500
 
 
-class Contest:
+class ModelComparison:
     def __init__(self, options: Options, outline: Any, examples: Examples, folds: int, curves: bool) -> None:
         kernels.always_compile()
-        self._options, self._outline, present = options, outline, examples.present
+        self._options = options
+        self._outline = outline
+        present = examples.present
         self.examples = examples = examples._replace(
             labels=present, codes=places_in(present, examples.labels)[examples.codes]
         )
@@ -57,7 +62,7 @@ class Contest:
         )
         features = outline
         if options.input != TEXT:
-            features = kinds.refined(
+            features = inference.refined(
                 outline, examples.rows, len(examples.codes), list(dict(options.columns or ()))
             )
         self._entrants: list[tuple[str, str, Callable[[Sequence[Split]], np.ndarray]]] = [
@@ -70,13 +75,15 @@ class Contest:
         self.steps: int = len(self._entrants) * (1 + len(self._sizes))
 
     def run(self, advance: Callable[[int], None]) -> dict[str, Any]:
-        models, right = [], {}
+        models = []
+        right = {}
         for name, family, score in self._entrants:
             if family == GENERATIVE:
                 score([(train[:200], test[:20]) for train, test in self.splits[:1]])  # compiling isn't timed
             started = time.perf_counter()
             probabilities = score(self.splits)
-            seconds, curve = time.perf_counter() - started, []
+            seconds = time.perf_counter() - started
+            curve = []
             advance(1)
             for size in self._sizes:
                 splits = [(train[:size], test) for train, test in self.splits[:_CURVE_FOLDS]]
@@ -87,7 +94,8 @@ class Contest:
                 advance(1)
             evaluation = Evaluation(self.examples.labels)
             evaluation.add(self.examples.codes.astype(np.int64), probabilities)
-            figures, right[name] = evaluation.result(), probabilities.argmax(axis=1) == self.examples.codes
+            figures = evaluation.result()
+            right[name] = probabilities.argmax(axis=1) == self.examples.codes
             loss = figures["log_loss"] if name != baselines.SVM else None
             models.append(
                 {
@@ -121,16 +129,17 @@ def compare(
     """
     outline: Any
     if _is_texts(X):
-        options, outline = Options.of(TEXT), TextFeatures(())
+        options = Options.of(TEXT)
+        outline = TextFeatures(())
         rows = from_python(strings_of(text_rows(X)))
     else:
         options = Options.of(TABLE, columns=columns)
-        outline = kinds.table_outline(X, dict(options.columns or ()))
+        outline = inference.table_outline(X, dict(options.columns or ()))
         rows = outline.prepare(X)
     examples = Examples.of(rows, y)
     if len(examples.present) < 2:
         raise DataError("a comparison needs rows of two or more classes")
-    return Contest(options, outline, examples, folds, learning_curves).run(lambda steps: None)
+    return ModelComparison(options, outline, examples, folds, learning_curves).run(lambda steps: None)
 
 
 def _is_texts(X: Any) -> bool:

@@ -35,7 +35,9 @@ class ColumnError(DataError):
 
     def __init__(self, column: int, problem: str, kind: type[TallyBayesError] = DataError) -> None:
         super().__init__(column, problem, kind)
-        self.column, self.problem, self.kind = column, problem, kind
+        self.column = column
+        self.problem = problem
+        self.kind = kind
 
     def named(self, name: str) -> TallyBayesError:
         return self.kind(self.problem.format(f"column {name!r}"))

@@ -93,7 +93,8 @@ def _load_numba() -> Any:
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
             global _announce
-            callback, _announce = _announce, None
+            callback = _announce
+            _announce = None
             if callback:
                 callback()
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.analysis.density import class_place
+from tallybayes.analysis.explanation import explain
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.density import class_place
-from tallybayes.classifier.explanation import explain
+from tallybayes.data.examples import Examples
+from tallybayes.data.rows import Rows
 from tallybayes.errors import DataError, MissingExtraError, TallyBayesError
-from tallybayes.features.examples import Examples
-from tallybayes.features.rows import Rows
 from tallybayes.models import bayes
 from tallybayes.report import columns as model_columns
 from tallybayes.report.scorecard import Scorecard
@@ -81,7 +81,8 @@ def evidence(
     ax: Axes | None = None,
 ) -> Axes:
     """What each word or column adds to one row's log-odds: of its top two classes, or of named ones."""
-    classifier, rows = _classifier(model), _rows(model, X)
+    classifier = _classifier(model)
+    rows = _rows(model, X)
     if not isinstance(row, Integral) or not 0 <= row < len(rows):
         raise TallyBayesError(f"row must be a position from 0 to {len(rows) - 1:,}, not {row!r}")
     return evidence_plots.evidence(explain(classifier, rows[row : row + 1], label, against)[0], _top(top), ax)
@@ -129,7 +130,8 @@ def _rows(model: Any, X: Any) -> Rows:
 
 
 def _examples(model: Any, X: Any, y: Any) -> Examples:
-    examples, classes = Examples.of(_rows(model, X), y), _classifier(model).labels
+    examples = Examples.of(_rows(model, X), y)
+    classes = _classifier(model).labels
     if set(examples.present).isdisjoint(classes):
         raise DataError(
             f"y has none of the model's classes: it has {examples.present[0]!r}, and the model {classes[0]!r}"
@@ -138,10 +140,11 @@ def _examples(model: Any, X: Any, y: Any) -> Examples:
 
 
 def _scorecard(model: Any, X: Any, y: Any, label: Any = None) -> Scorecard:
-    classifier, examples = _classifier(model), _examples(model, X, y)
+    classifier = _classifier(model)
+    examples = _examples(model, X, y)
     focus = None if label is None else class_place(classifier, label)
     card = Scorecard(classifier.labels, classifier.class_weights, focus)
-    card.add(examples, classifier.answer(examples.rows, bayes.LOG_PROBABILITY))
+    card.add(examples, classifier.predict_scores(examples.rows, bayes.LOG_PROBABILITY))
     return card
 
 

@@ -9,8 +9,8 @@ from cases import CASES, assert_same, each_case
 from sklearn.base import clone
 
 from tallybayes import TextClassifier, load
+from tallybayes.classifier.archive import HEADER
 from tallybayes.errors import ModelFileError, TallyBayesError
-from tallybayes.io.archive import HEADER
 
 SOME = [
     case for case in CASES if case.name in ("text-auto", "qda-gaps", "bernoulli", "categorical", "table-auto")

@@ -7,8 +7,8 @@ from scipy.special import log_softmax
 from sklearn.metrics import log_loss
 
 from tallybayes import TextClassifier
-from tallybayes.classifier import fitting
-from tallybayes.features.examples import Examples
+from tallybayes.data.examples import Examples
+from tallybayes.tuning import fitting
 from tallybayes.tuning import sample as sampling
 from tallybayes.tuning.blend import fit_blend
 
@@ -19,8 +19,8 @@ def weights_of(model):
     return np.concatenate([part.weights for part in model.classifier_.settings.models])
 
 
-@pytest.mark.parametrize("floors", [None, np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])])
-def test_the_blend_is_the_minimum_that_scipy_finds(floors):
+@pytest.mark.parametrize("constraints", [None, np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])])
+def test_the_blend_is_the_minimum_that_scipy_finds(constraints):
     rng = np.random.default_rng(0)
     labels, row_weights, priors = rng.integers(3, size=300), rng.random(300) + 0.5, np.log([0.2, 0.3, 0.5])
     evidence = (
@@ -35,9 +35,9 @@ def test_the_blend_is_the_minimum_that_scipy_finds(floors):
             + (point[4:] ** 2).sum()
         )
 
-    above = np.eye(4) if floors is None else floors
+    above = np.eye(4) if constraints is None else constraints
     best = minimize(objective, np.zeros(7), constraints={"type": "ineq", "fun": lambda at: above @ at[:4]})
-    blend = fit_blend(evidence, labels, row_weights, priors, np.full(4, 0.3), 3.0, floors)
+    blend = fit_blend(evidence, labels, row_weights, priors, np.full(4, 0.3), 3.0, constraints)
     np.testing.assert_allclose(np.append(blend.weights, blend.biases), best.x, atol=5e-3)
 
 
@@ -96,10 +96,10 @@ def test_a_new_class_has_no_bias_and_an_empty_text_gets_the_prior():
 
 
 def test_an_endless_vocabulary_is_hashed_ngrams_first(monkeypatch):
-    monkeypatch.setattr(fitting, "_SLOT_ROOM", 20_000)
+    monkeypatch.setattr(fitting, "_MAX_SLOT_BYTES", 20_000)
     X, y = TEXT.data(2000)
     for room, words_hashed in ((90_000, False), (1000, True)):
-        monkeypatch.setattr(fitting, "VOCABULARY_ROOM", room)
+        monkeypatch.setattr(fitting, "MAX_VOCABULARY_BYTES", room)
         model = TextClassifier().fit(X, y)
         words, pairs = (part.space for part in model.classifier_.settings.models[:2])
         assert (bool(words.word_slots), pairs.ngram_slots) == (words_hashed, 128)

@@ -4,7 +4,7 @@ from scipy.special import log_softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
-from tallybayes.features.examples import Examples
+from tallybayes.data.examples import Examples
 from tallybayes.report.ranking import Ranking
 from tallybayes.report.reservoir import Reservoir
 from tallybayes.report.scorecard import Scorecard

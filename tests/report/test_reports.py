@@ -14,7 +14,7 @@ from report.pages import AWKWARD_LABELS, MARKUP, Page, write_awkward_table, writ
 from sklearn import datasets
 
 from tallybayes import GDA, CategoricalNB, MultinomialNB, TextClassifier, load
-from tallybayes.features.examples import Examples
+from tallybayes.data.examples import Examples
 from tallybayes.models import bayes
 from tallybayes.report.findings import Findings
 
@@ -55,7 +55,7 @@ def test_an_evaluation_has_the_figures_the_thresholds_and_the_worst_mistakes(run
 def test_the_worst_mistakes_do_not_depend_on_batches_and_skip_copies():
     X, y = datasets.make_classification(900, 4, flip_y=0.3, random_state=0)
     classifier = GDA().fit(X, y).classifier_
-    findings, logs = Findings(classifier), classifier.answer(X, bayes.LOG_PROBABILITY)
+    findings, logs = Findings(classifier), classifier.predict_scores(X, bayes.LOG_PROBABILITY)
     for rows in np.split(np.arange(900), 30) * 2:
         rows = rows.repeat(2)
         locate = [(row, "") for row in rows].__getitem__

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
+from tallybayes.data.rows import Rows, even_slices
 from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError
-from tallybayes.features.examples import Examples, Label, places_in, sorted_labels
-from tallybayes.features.rows import Rows, even_slices
 from tallybayes.models import bayes
 from tallybayes.models.parts import Scorer
 from tallybayes.parallel import map_in_order
@@ -19,23 +19,23 @@ from tallybayes.tally.arithmetic import Commit, remainder, renumbered
 _CHUNK_SCORES = 1 << 20  # rows × classes
 
 
-class Counted(NamedTuple):
+class BatchStats(NamedTuple):
     """What some rows add to a classifier."""
 
     labels: list[Label]
     weights: np.ndarray  # of each class's rows; a class without any is not really here
-    portions: list[Any]  # one for each part
+    part_stats: list[Any]  # one for each part
 
     @property
     def present(self) -> list[Label]:
         return [label for label, weight in zip(self.labels, self.weights.tolist(), strict=True) if weight]
 
-    def numbered_as(self, labels: list[Label]) -> "Counted":
+    def numbered_as(self, labels: list[Label]) -> "BatchStats":
         if labels == self.labels:
             return self
         places = places_in(labels, self.labels)
-        portions = [portion.renumbered(places, len(labels)) for portion in self.portions]
-        return Counted(labels, renumbered(self.weights, places, len(labels)), portions)
+        part_stats = [stats.renumbered(places, len(labels)) for stats in self.part_stats]
+        return BatchStats(labels, renumbered(self.weights, places, len(labels)), part_stats)
 
 
 class Parameters(NamedTuple):
@@ -84,7 +84,8 @@ class Classifier:
         return merged
 
     def include(self, other: "Classifier") -> None:
-        ours, theirs = self.settings, other.settings
+        ours = self.settings
+        theirs = other.settings
         if (ours.features, ours.models) != (theirs.features, theirs.models):
             raise TallyError(
                 f"cannot merge models that count differently: {_difference(ours, theirs)}. Train the parts"
@@ -92,18 +93,21 @@ class Classifier:
             )
         self.add(other.counted(), theirs.declared)
 
-    def absorb(self, batches: Iterable[Examples], room: int | None = None) -> "Classifier":
-        """Learn chunk by chunk, so that a fault leaves some learnt. `room` is in bytes."""
+    def absorb(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "Classifier":
+        """Learn chunk by chunk, so that a fault leaves some learnt. `max_bytes` is in bytes."""
         for counted in map_in_order(self._count_chunk, self._chunks(batches)):
             self.add(counted)
-            self.check_room(room)
+            self.check_size(max_bytes)
         return self
 
-    def check_room(self, room: int | None) -> None:
-        if room is not None and sum(getattr(tally, "bytes_used", 0) for tally in self.tallies) > room:
+    def check_size(self, max_bytes: int | None) -> None:
+        if (
+            max_bytes is not None
+            and sum(getattr(tally, "bytes_used", 0) for tally in self.tallies) > max_bytes
+        ):
             raise TallyFullError(len(self.labels))
 
-    def count_all(self, batches: Iterable[Examples]) -> Counted:
+    def count_all(self, batches: Iterable[Examples]) -> BatchStats:
         chunks = self._chunks(batches)
         if isinstance(chunks, list) and len(chunks) == 1:
             return self._count_chunk(chunks[0])
@@ -111,17 +115,19 @@ class Classifier:
 
     def count(
         self, inputs: list[Any], labels: list[Label], codes: np.ndarray, weights: np.ndarray
-    ) -> Counted:
-        models, classes = self.settings.models, len(labels)
-        portions = self.by_part(lambda part: models[part].count(inputs[part], codes, weights, classes))
-        return Counted(labels, np.bincount(codes, weights, classes), portions)
+    ) -> BatchStats:
+        models = self.settings.models
+        classes = len(labels)
+        part_stats = self.by_part(lambda part: models[part].count(inputs[part], codes, weights, classes))
+        return BatchStats(labels, np.bincount(codes, weights, classes), part_stats)
 
-    def counted(self) -> Counted:
-        return Counted(self.labels, self.class_weights, [tally.snapshot() for tally in self.tallies])
+    def counted(self) -> BatchStats:
+        return BatchStats(self.labels, self.class_weights, [tally.snapshot() for tally in self.tallies])
 
-    def add(self, counted: Counted, classes: Sequence[Label] = ()) -> None:
+    def add(self, counted: BatchStats, classes: Sequence[Label] = ()) -> None:
         if counted.labels != self.labels or classes:
-            settings, labels = self.settings, sorted_labels([*self.labels, *counted.present, *classes])
+            settings = self.settings
+            labels = sorted_labels([*self.labels, *counted.present, *classes])
             if not set(classes) <= set(settings.declared):
                 settings = replace(settings, declared=tuple(sorted_labels([*settings.declared, *classes])))
             self.settings = settings.with_priors_for(labels)
@@ -129,11 +135,11 @@ class Classifier:
             counted = counted.numbered_as(labels)
         self._parameters = None
         if counted.weights.any():
-            for tally, portion in zip(self.tallies, counted.portions, strict=True):
-                tally.add(portion)
+            for tally, stats in zip(self.tallies, counted.part_stats, strict=True):
+                tally.add(stats)
             self.class_weights = self.class_weights + counted.weights
 
-    def removal(self, counted: Counted) -> Commit:
+    def removal(self, counted: BatchStats) -> Commit:
         """Raises if the rows can't have been learnt. Nothing changes until the result is called."""
         if unknown := set(counted.present).difference(self.labels):
             raise NotHeldError(
@@ -143,21 +149,23 @@ class Classifier:
             return lambda: None
         counted = counted.numbered_as(self.labels)
         weights = remainder(self.class_weights, counted.weights)
-        commits = self.by_part(lambda part: self.tallies[part].removal(counted.portions[part]))
+        commits = self.by_part(lambda part: self.tallies[part].removal(counted.part_stats[part]))
 
         def commit() -> None:
             for commit_part in commits:
                 commit_part()
-            self.class_weights, self._parameters = weights, None
+            self.class_weights = weights
+            self._parameters = None
             self._relabel(
-                sorted_labels([*Counted(self.labels, weights, []).present, *self.settings.declared])
+                sorted_labels([*BatchStats(self.labels, weights, []).present, *self.settings.declared])
             )
 
         return commit
 
     def rescore(self, settings: Settings) -> None:
         """Take other scoring settings."""
-        self.settings, self._parameters = settings.with_priors_for(self.labels), None
+        self.settings = settings.with_priors_for(self.labels)
+        self._parameters = None
 
     # Scoring
 
@@ -176,13 +184,13 @@ class Classifier:
             )
         return parameters
 
-    def answer(self, rows: Rows, form: int) -> np.ndarray:
+    def predict_scores(self, rows: Rows, form: int) -> np.ndarray:
         """One of the forms of `bayes.posterior`, for prepared rows."""
         if len(rows) == 1:
-            return self.answer_encoded(self.encode(rows), form)
-        return self.over_chunks(rows, lambda inputs: self.answer_encoded(inputs, form))
+            return self.score_encoded(self.encode(rows), form)
+        return self.over_chunks(rows, lambda inputs: self.score_encoded(inputs, form))
 
-    def answer_encoded(self, inputs: list[Any], form: int) -> np.ndarray:
+    def score_encoded(self, inputs: list[Any], form: int) -> np.ndarray:
         scorers, priors, biases, _ = self.parameters
         evidence, *rest = self.by_part(lambda part: scorers[part].evidence(inputs[part], form == bayes.JOINT))
         for more in rest:
@@ -233,7 +241,7 @@ class Classifier:
         most = self.settings.features.chunk_rows(batch.rows, len(batch.labels))
         return [batch] if count <= most else list(map(batch.cut, even_slices(count, most)))
 
-    def _count_chunk(self, chunk: Examples) -> Counted:
+    def _count_chunk(self, chunk: Examples) -> BatchStats:
         return self.count(self.encode(chunk.rows), *chunk[1:])
 
     def _relabel(self, labels: list[Label]) -> None:
@@ -241,7 +249,8 @@ class Classifier:
             places = places_in(labels, self.labels)
             for tally in self.tallies:
                 tally.renumber(places, len(labels))
-            self.labels, self.class_weights = labels, renumbered(self.class_weights, places, len(labels))
+            self.labels = labels
+            self.class_weights = renumbered(self.class_weights, places, len(labels))
 
 
 def label_array(labels: list[Label]) -> np.ndarray:
@@ -263,7 +272,8 @@ def _difference(ours: Settings, theirs: Settings) -> str:
         "min_categories",
     )
     for name in counting:
-        first, second = getattr(ours.options, name), getattr(theirs.options, name)
+        first = getattr(ours.options, name)
+        second = getattr(theirs.options, name)
         if first != second:
             return f"{name} is {first!r:.60} in one and {second!r:.60} in the other"
     return "their columns, bins or hashing differ"

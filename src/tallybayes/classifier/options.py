@@ -11,12 +11,16 @@ from tallybayes.errors import TallyBayesError
 Value = str | int | float | bool
 Priors = tuple[float, ...] | tuple[tuple[Value, float], ...]  # in the order of the classes, or by label
 
-TEXT, TABLE, MATRIX = "text", "table", "matrix"
+TEXT = "text"
+TABLE = "table"
+MATRIX = "matrix"
 EVENT_MODELS = ("multinomial", "bernoulli", "complement")
 KINDS = ("auto", *EVENT_MODELS, "categorical", "gaussian", "gda", "qda")
 COLUMN_KINDS = ("number", "category", "date", "text", "identifier")
 BINNINGS = ("quantile", "uniform")
-MAX_NGRAMS, MAX_BINS, MAX_CODES = 8, 10_000, 1_000_000
+MAX_NGRAMS = 8
+MAX_BINS = 10_000
+MAX_CODES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -156,7 +160,7 @@ def _days(edge: Any) -> Any:
 
 
 def _categories(value: Any, name: str) -> tuple[tuple[Value, ...], ...]:
-    from tallybayes.features.levels import plain_value
+    from tallybayes.data.levels import plain_value
 
     columns = [dict.fromkeys(map(plain_value, _many(column, name))) for column in _many(value, name)]
     return tuple(tuple(level for level in column if level is not None) for column in columns)

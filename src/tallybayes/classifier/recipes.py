@@ -4,17 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from tallybayes.classifier.options import EVENT_MODELS, Options, choice
+from tallybayes.data.matrices import CATEGORIES, COUNTS, NUMBERS, MatrixFeatures
+from tallybayes.data.text import STRINGS
 from tallybayes.errors import TallyBayesError
-from tallybayes.features import tokenizer
-from tallybayes.features.matrices import CATEGORIES, COUNTS, NUMBERS, MatrixFeatures
-from tallybayes.features.terms import COUNT, PRESENCE, UNIT, TermSpace
-from tallybayes.features.text import STRINGS
 from tallybayes.models.categories import CategoryModel
 from tallybayes.models.counts import CountModel
 from tallybayes.models.gaussian import DIAGONAL, LAYOUTS, PER_CLASS, SHARED, GaussianModel, GaussianView
 from tallybayes.models.parts import Model
 from tallybayes.models.term_scores import View
 from tallybayes.models.terms import TermModel
+from tallybayes.tokens import tokenizer
+from tallybayes.tokens.terms import COUNT, PRESENCE, UNIT, TermSpace
 
 COVARIANCES = {"gaussian": DIAGONAL, "gda": SHARED, "qda": PER_CLASS}
 
@@ -69,7 +69,8 @@ def hashed(model: TermModel, word_slots: int, ngram_slots: int) -> TermModel:
     if model.dictionary:
         return model
     word_slots = ngram_slots if space.characters else word_slots
-    word_slots, ngram_slots = word_slots * (space.shortest == 1), ngram_slots * (space.longest > 1)
+    word_slots = word_slots * (space.shortest == 1)
+    ngram_slots = ngram_slots * (space.longest > 1)
     return replace(model, space=space._replace(word_slots=word_slots, ngram_slots=ngram_slots))
 
 

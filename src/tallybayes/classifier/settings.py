@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.classifier.options import Options
+from tallybayes.data.examples import Label
+from tallybayes.data.rows import Features
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.examples import Label
-from tallybayes.features.rows import Features
 from tallybayes.models import bayes
 from tallybayes.models.parts import Model
 

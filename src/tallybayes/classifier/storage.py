@@ -9,26 +9,26 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.classifier.core import Classifier, Counted
+from tallybayes.classifier.archive import damaged, read_archive, write_archive
+from tallybayes.classifier.core import BatchStats, Classifier
 from tallybayes.classifier.options import MATRIX, MAX_NGRAMS, TABLE, TEXT, Options
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.examples import Label, sorted_labels
+from tallybayes.data.matrices import MatrixFeatures
+from tallybayes.data.rows import Features
+from tallybayes.data.text import TextFeatures
 from tallybayes.errors import ModelFileError
-from tallybayes.features import tokenizer
-from tallybayes.features.examples import Label, sorted_labels
-from tallybayes.features.matrices import MatrixFeatures
-from tallybayes.features.rows import Features
-from tallybayes.features.terms import COUNT, PRESENCE, UNIT
-from tallybayes.features.text import TextFeatures
-from tallybayes.io.archive import damaged, read_archive, write_archive
-from tallybayes.io.records import from_plain, to_plain
 from tallybayes.models.categories import CategoryModel
 from tallybayes.models.counts import CountModel
 from tallybayes.models.gaussian import DIAGONAL, FULL, LAYOUTS, GaussianModel
 from tallybayes.models.parts import Model
 from tallybayes.models.term_scores import EVENTS
 from tallybayes.models.terms import TermModel
+from tallybayes.records import from_plain, to_plain
 from tallybayes.tally.levels import Level
 from tallybayes.tally.stored import arrays_of, levels_of, portion_from, require
+from tallybayes.tokens import tokenizer
+from tallybayes.tokens.terms import COUNT, PRESENCE, UNIT
 
 FORMAT = 1
 _MOST_VIEWS = 64
@@ -43,12 +43,14 @@ class Header:
 
 
 def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
-    labels, weights, portions = classifier.counted()
+    labels, weights, part_stats = classifier.counted()
     header = Header(
-        FORMAT, classifier.settings, tuple(labels), tuple(tuple(levels_of(own)) for own in portions)
+        FORMAT, classifier.settings, tuple(labels), tuple(tuple(levels_of(own)) for own in part_stats)
     )
     arrays = {
-        f"{part}/{name}": array for part, own in enumerate(portions) for name, array in arrays_of(own).items()
+        f"{part}/{name}": array
+        for part, own in enumerate(part_stats)
+        for name, array in arrays_of(own).items()
     }
     write_archive(path, to_plain(header), {"class_weights": weights} | arrays)
 
@@ -69,7 +71,7 @@ def load(path: str | os.PathLike[str]) -> Classifier:
 
 def _implementation(protocol: Any, name: str) -> Any:
     if protocol is Features and name == "TableFeatures":
-        from tallybayes.features.table import TableFeatures  # loads Arrow
+        from tallybayes.data.table import TableFeatures  # loads Arrow
 
         return TableFeatures
     known = {
@@ -80,14 +82,16 @@ def _implementation(protocol: Any, name: str) -> Any:
 
 
 def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
-    settings, labels, weights = header.settings, list(header.labels), arrays["class_weights"]
+    settings = header.settings
+    labels = list(header.labels)
+    weights = arrays["class_weights"]
     _check_settings(settings)
     require(labels == sorted_labels([*labels, *settings.declared]), "the classes are out of order")
     require(
         weights.shape == (len(labels),) and weights.dtype == float, "the class weights have the wrong shape"
     )
     require(((weights >= 0) & (weights < 1e300)).all(), "a class weight is out of range")
-    portions = []
+    part_stats = []
     for part, (model, levels) in enumerate(zip(settings.models, header.levels, strict=True)):
         own = {
             name.removeprefix(f"{part}/"): array
@@ -95,14 +99,15 @@ def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
             if name.startswith(f"{part}/")
         }
         require(all(0 <= column < len(model.weights) for column, _ in levels), "a category has no column")
-        portions.append(portion_from(model.new_tally().snapshot(), own, levels, weights))
+        part_stats.append(portion_from(model.new_tally().snapshot(), own, levels, weights))
     classifier = Classifier(settings)
-    classifier.add(Counted(labels, weights, portions))
+    classifier.add(BatchStats(labels, weights, part_stats))
     return classifier
 
 
 def _check_settings(settings: Settings) -> None:
-    options, features = settings.options, settings.features
+    options = settings.options
+    features = settings.features
     given = {field.name: options.argument(field.name) for field in fields(options)}
     require(Options.of(**given) == options, "the options are not valid")
     inputs = {"TextFeatures": TEXT, "MatrixFeatures": MATRIX, "TableFeatures": TABLE}
@@ -149,7 +154,8 @@ def _is_sound(model: Any) -> bool:
             and (model.target is None or (model.layout != DIAGONAL and len(model.target) == model.width))
             and min(model.width, model.floor) > 0
         )
-    space, measures = model.space, range(len(model.space.measures))
+    space = model.space
+    measures = range(len(model.space.measures))
     return (
         1 <= space.shortest <= space.longest <= max([MAX_NGRAMS, *map(len, model.dictionary or ())])
         and all(0 <= number <= 2**31 for number in space[3:])

@@ -7,11 +7,11 @@ import numpy as np
 
 from tallybayes.classifier import recipes
 from tallybayes.classifier.options import EVENT_MODELS, Options
-from tallybayes.errors import TallyBayesError
-from tallybayes.features.bins import BINNINGS
-from tallybayes.features.kinds import matched, refined
-from tallybayes.features.matrices import COUNTS, NUMBERS
-from tallybayes.features.table import (
+from tallybayes.data.bins import BINNINGS
+from tallybayes.data.inference import matched, refined
+from tallybayes.data.matrices import COUNTS, NUMBERS
+from tallybayes.data.sample import Sample
+from tallybayes.data.table import (
     CATEGORY,
     DATE,
     NUMBER,
@@ -22,15 +22,15 @@ from tallybayes.features.table import (
     Words,
     numbers_of,
 )
+from tallybayes.errors import TallyBayesError
 from tallybayes.models.categories import CategoryModel
 from tallybayes.models.gaussian import DIAGONAL, FULL, PER_CLASS, POOLED, SHARED, GaussianModel, GaussianView
 from tallybayes.models.parts import Model
-from tallybayes.tuning.sample import Sample
 
 FEWEST_ROWS_FOR_BINS = 30
 _MOST_COVARIANCE_CELLS = 1 << 20  # past this, a blend's covariances cost more than they add
 _BLENDED_ALPHA = 0.5
-_TAILS = 4.0  # degrees of freedom: heavy enough that one wild cell can't decide a row
+_DEGREES_OF_FREEDOM = 4.0  # degrees of freedom: heavy enough that one wild cell can't decide a row
 
 
 def table_parts(
@@ -92,12 +92,14 @@ def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict
         counts = []
     elif options.kind in ("auto", "categorical") or (options.kind in EVENT_MODELS and kind == DATE):
         # A histogram's best number of bins grows as the cube root of the rows. The finer one catches spikes.
-        coarse, fine = max(round(rows ** (1 / 3) / 2), 3), min(round(rows**0.5), 200)
+        coarse = max(round(rows ** (1 / 3) / 2), 3)
+        fine = min(round(rows**0.5), 200)
         by_default = [coarse, fine] if options.kind == "auto" else [2 * coarse]
         counts = [options.bins] if isinstance(options.bins, int) else by_default
     else:
         counts = []
-    values, find_edges = numbers_of(sample.examples.rows[name]), BINNINGS[options.binning]
+    values = numbers_of(sample.examples.rows[name])
+    find_edges = BINNINGS[options.binning]
     edges = dict.fromkeys(find_edges(values, sample.examples.weights, count) for count in counts)
     # A constant column has no edges. A blend's Gaussians can take it, should it ever vary.
     return [Discrete(name, own) for own in edges if own or options.kind != "auto" or name in bins] + weekday
@@ -108,10 +110,12 @@ def _blended_gaussians(width: int, classes: int, has_bins: bool) -> GaussianMode
     if width * width > _MOST_COVARIANCE_CELLS:
         # The floor is a share of the pooled variance: a class that is constant in a column stays possible.
         return GaussianModel(DIAGONAL, width, (GaussianView(DIAGONAL),), (0.2,), floor=0.05)
-    shared = GaussianView(SHARED, 1.0, _TAILS)
+    shared = GaussianView(SHARED, 1.0, _DEGREES_OF_FREEDOM)
     if classes * width * width > _MOST_COVARIANCE_CELLS:
-        return GaussianModel(POOLED, width, (shared, GaussianView(SHARED, 10.0 * width, _TAILS)), (0.3, 0.1))
-    by_class = [GaussianView(PER_CLASS, rows, _TAILS) for rows in (width / 4, 0.1, 4.0 * width)]
+        return GaussianModel(
+            POOLED, width, (shared, GaussianView(SHARED, 10.0 * width, _DEGREES_OF_FREEDOM)), (0.3, 0.1)
+        )
+    by_class = [GaussianView(PER_CLASS, rows, _DEGREES_OF_FREEDOM) for rows in (width / 4, 0.1, 4.0 * width)]
     scale = 0.5 if has_bins else 1.0
     return GaussianModel(FULL, width, (*by_class, shared), (0.4 * scale, 0.0, 0.3 * scale, 0.3 * scale))
 

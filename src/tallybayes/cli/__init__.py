@@ -34,7 +34,9 @@ _EXAMPLE = """example:
   tallybayes train reviews.csv --label rating -o reviews.model
   tallybayes predict reviews.model --text "Cold, and an hour late"
 """
-_INTERRUPTED, _PIPE_CLOSED, _TERMINATED = 130, 141, 143  # as a shell reports SIGINT, SIGPIPE and SIGTERM
+_INTERRUPTED = 130
+_PIPE_CLOSED = 141
+_TERMINATED = 143  # as a shell reports SIGINT, SIGPIPE and SIGTERM
 
 
 class _Terminated(KeyboardInterrupt):

@@ -185,7 +185,7 @@ def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
 
 def check_output(path: str | None, inputs: Sequence[str | None], of_model: bool = False) -> None:
     """Before any long work, and so that a slip can't overwrite the data or a model."""
-    from tallybayes.io.archive import is_archive
+    from tallybayes.classifier.archive import is_archive
 
     if path is None or path == "-":
         return

@@ -5,7 +5,8 @@ from typing import Any
 from tallybayes.cli import arguments as shared
 from tallybayes.errors import TallyBayesError
 
-_EVIDENCE_ITEMS, _DEFAULT_TOP = 5, 20
+_EVIDENCE_ITEMS = 5
+_DEFAULT_TOP = 20
 _FIELDS = ("row", "place", "label", "suggested", "p_label", "p_suggested", "evidence", "text")
 
 
@@ -28,14 +29,16 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier import files, fitting
-    from tallybayes.classifier.audit import audit
+    from tallybayes.analysis import files
+    from tallybayes.analysis.audit import audit
     from tallybayes.cli import console, inputs
     from tallybayes.io.source import Source
     from tallybayes.report.findings import Findings
+    from tallybayes.tuning import fitting
 
     _check_outputs(arguments)
-    label, given = arguments.label, shared.model_options(arguments)
+    label = arguments.label
+    given = shared.model_options(arguments)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
         _kept(source, arguments.keep, {1})  # names a missing column before the long work
         options, outline = files.outline_for(source, [label], given)
@@ -83,7 +86,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
-    read, output, report = [*arguments.data, arguments.vocabulary], arguments.output, arguments.report
+    read = [*arguments.data, arguments.vocabulary]
+    output = arguments.output
+    report = arguments.report
     shared.check_output(output, read)
     shared.check_report(report, read)
     if output and report and os.path.realpath(output) == os.path.realpath(report):
@@ -107,7 +112,7 @@ def _kept(source: Any, names: list[str], rows: set[int]) -> dict[int, dict[str, 
 
 
 def _record(suspect: Any) -> dict[str, Any]:
-    from tallybayes.classifier.display import clipped, leading
+    from tallybayes.analysis.display import clipped, leading
 
     explanation = suspect.explanation
     items = [item for item in leading(explanation, _EVIDENCE_ITEMS) if not item[0].startswith("(")]

@@ -32,20 +32,22 @@ def run(arguments: argparse.Namespace) -> None:
     shared.check_report(arguments.report, arguments.data)
 
     from tallybayes import comparison
-    from tallybayes.classifier import files
+    from tallybayes.analysis import files
     from tallybayes.cli import console, inputs
     from tallybayes.io.source import Source
     from tallybayes.report.reservoir import Reservoir
 
-    label, sample = arguments.label, Reservoir(arguments.max_rows)
+    label = arguments.label
+    sample = Reservoir(arguments.max_rows)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
         options, outline = files.outline_for(source, [label], shared.model_options(arguments))
         with inputs.labelled(source, outline, label) as data:
             for batch, locate in data.with_places():
                 sample.add(batch, locate if arguments.report else None)
-    examples, curves = sample.examples, arguments.learning_curves or bool(arguments.report)
+    examples = sample.examples
+    curves = arguments.learning_curves or bool(arguments.report)
     inputs.require_classes(examples.present, label)
-    contest = comparison.Contest(options, outline, examples, arguments.folds, curves)
+    contest = comparison.ModelComparison(options, outline, examples, arguments.folds, curves)
     with console.Progress(contest.steps, "run") as progress:
         result = contest.run(progress.new_pass()) | {
             "rows_read": data.rows,
@@ -68,8 +70,9 @@ def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: 
     kind = next(model["name"] for model in result["models"] if model["family"] == GENERATIVE)
     findings = Findings(contest.fitted(kind, contest.examples))
     for train, test in contest.splits:
-        judge, unseen = contest.fitted(kind, contest.examples.take(train)), contest.examples.take(test)
-        logs = judge.answer(unseen.rows, bayes.LOG_PROBABILITY)
+        judge = contest.fitted(kind, contest.examples.take(train))
+        unseen = contest.examples.take(test)
+        logs = judge.predict_scores(unseen.rows, bayes.LOG_PROBABILITY)
         findings.add_from(judge, unseen, logs, [places[row] for row in test].__getitem__)
     subject = page.Subject(arguments.data, arguments.label, result["unlabelled_rows"])
     page.write_comparison(arguments.report, subject, findings, result)

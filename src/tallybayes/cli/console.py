@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from tallybayes.classifier.display import padded, printable, width_of
+from tallybayes.analysis.display import padded, printable, width_of
 
 _PATIENCE = 2.0  # seconds of silence before a progress bar appears
 
@@ -46,7 +46,9 @@ class Progress:
     """A bar for each pass over the data, once the work has proved long."""
 
     def __init__(self, total: int, unit: str = "B") -> None:
-        self._total, self._unit, self._started = total, unit, time.monotonic()
+        self._total = total
+        self._unit = unit
+        self._started = time.monotonic()
         self._bar: Any = None
         self._done = self._passes = 0
 
@@ -60,7 +62,8 @@ class Progress:
 
     def new_pass(self) -> Callable[[int], None]:
         self.__exit__()
-        self._done, self._passes = 0, self._passes + 1
+        self._done = 0
+        self._passes = self._passes + 1
         return self._advance
 
     def _advance(self, amount: int) -> None:

@@ -16,7 +16,8 @@ def show_summary(summary: dict[str, Any], whole: bool) -> None:
         for name, kind in summary["columns"].items():
             by_kind.setdefault(kind + " (ignored)" * (kind == "identifier"), []).append(name)
         console.show_table([[f"  {kind}", _listed(names, most)] for kind, names in by_kind.items()], left=2)
-    parts, is_blend = summary["parts"], summary["model"] == "auto"
+    parts = summary["parts"]
+    is_blend = summary["model"] == "auto"
     if is_blend and summary["input"] != "text":
         parts = sorted((part for part in parts if whole or part["weight"]), key=lambda part: -part["weight"])
     if is_blend or whole or any("hashed_slots" in part for part in parts):

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _measure(classifier: Any, data: Any) -> Any:
     import numpy as np
 
-    from tallybayes.classifier.evaluation import Evaluation
+    from tallybayes.analysis.metrics import Evaluation
 
     evaluation = Evaluation(classifier.labels)
     for examples, _, logs in _scored(classifier, data):
@@ -62,7 +62,8 @@ def _scored(classifier: Any, data: Any) -> Iterator[tuple[Any, Any, Any]]:
     from tallybayes.parallel import map_in_order
 
     return map_in_order(
-        lambda batch: (*batch, classifier.answer(batch[0].rows, bayes.LOG_PROBABILITY)), data.with_places()
+        lambda batch: (*batch, classifier.predict_scores(batch[0].rows, bayes.LOG_PROBABILITY)),
+        data.with_places(),
     )
 
 
@@ -88,7 +89,8 @@ def _show(result: dict[str, Any]) -> None:
         for label, own in result["classes"].items()
     ]
     console.show_table([["class", "precision", "recall", "rows"], *rows])
-    labels, matrix = list(result["classes"]), result["confusion"]
+    labels = list(result["classes"])
+    matrix = result["confusion"]
     if len(labels) > _MOST_CLASSES_IN_MATRIX:
         mistakes = [
             (n, labels[i], labels[j])

@@ -24,8 +24,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier import display, storage
-    from tallybayes.classifier.explanation import explain
+    from tallybayes.analysis import display
+    from tallybayes.analysis.explanation import explain
+    from tallybayes.classifier import storage
     from tallybayes.cli import console, inputs
 
     classifier = storage.load(arguments.model)

@@ -12,12 +12,12 @@ from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.options import TEXT
 from tallybayes.cli import console
 from tallybayes.cli.arguments import read_options
+from tallybayes.data.examples import Label
+from tallybayes.data.rows import Rows
 from tallybayes.errors import DataError, TallyBayesError
-from tallybayes.features.examples import Label
-from tallybayes.features.rows import Rows
 
 if TYPE_CHECKING:  # these load Arrow, which a lone text doesn't need
-    from tallybayes.classifier.files import LabelledFiles
+    from tallybayes.analysis.files import LabelledFiles
     from tallybayes.io.labels import Labels
     from tallybayes.io.source import Source
 
@@ -45,7 +45,7 @@ def model_lock(path: str) -> Iterator[None]:
 def labelled(
     source: "Source", features: Any, label: str, known: Sequence[Label] = (), weight: str | None = None
 ) -> Iterator["LabelledFiles"]:
-    from tallybayes.classifier.files import LabelledFiles
+    from tallybayes.analysis.files import LabelledFiles
 
     with console.Progress(source.size) as progress:
         data = LabelledFiles(source, features, label, known, weight, progress.new_pass)
@@ -55,11 +55,12 @@ def labelled(
 
 @contextmanager
 def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Iterator["LabelledFiles"]:
-    from tallybayes.classifier.files import expected_columns, reading
+    from tallybayes.analysis.files import expected_columns, reading
     from tallybayes.io.source import Source
 
     features = reading(classifier, arguments.text_column)
-    label, weight = arguments.label or classifier.settings.label_column, getattr(arguments, "weight", None)
+    label = arguments.label or classifier.settings.label_column
+    weight = getattr(arguments, "weight", None)
     with (
         Source(arguments.data, read_options(arguments), expected_columns(features), label) as source,
         labelled(source, features, label, classifier.labels, weight) as data,
@@ -110,7 +111,7 @@ def unlabelled(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
 ) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, Any]]]]]]:
     """The data, and `files.unlabelled_rows` ready to read it or a piece of it."""
-    from tallybayes.classifier.files import expected_columns, reading, unlabelled_rows
+    from tallybayes.analysis.files import expected_columns, reading, unlabelled_rows
     from tallybayes.io.source import Source
 
     features = reading(classifier, arguments.text_column)

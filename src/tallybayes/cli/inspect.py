@@ -15,16 +15,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from dataclasses import fields
 
+    from tallybayes.analysis.summary import summary, telling_words
     from tallybayes.classifier import storage
-    from tallybayes.classifier.summary import summary, telling_words
     from tallybayes.cli import console, describing
 
     classifier = storage.load(arguments.model)
-    facts, words, options = (
-        summary(classifier),
-        telling_words(classifier, arguments.top),
-        classifier.settings.options,
-    )
+    facts = summary(classifier)
+    words = telling_words(classifier, arguments.top)
+    options = classifier.settings.options
     given = {
         own.name: options.argument(own.name)
         for own in fields(options)[2:]

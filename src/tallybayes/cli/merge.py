@@ -12,8 +12,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from tallybayes.analysis.summary import summary
     from tallybayes.classifier import storage
-    from tallybayes.classifier.summary import summary
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.labels import label_key
 
@@ -21,7 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
     with inputs.model_lock(arguments.output):
         merged = storage.load(arguments.models[0])
         for path in arguments.models[1:]:
-            other, ours = storage.load(path), {label_key(label): label for label in merged.labels}
+            other = storage.load(path)
+            ours = {label_key(label): label for label in merged.labels}
             try:
                 for label in set(other.labels).difference(merged.labels):
                     if (own := ours.get(label_key(label))) is not None:

@@ -29,7 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier import novelty, storage
+    from tallybayes.analysis import novelty
+    from tallybayes.classifier import storage
     from tallybayes.cli import inputs
     from tallybayes.io.writers import open_writer
 
@@ -56,9 +57,10 @@ def run(arguments: argparse.Namespace) -> None:
 def _table(job: Any, batch: tuple[Any, dict[str, Any]]) -> Any:
     import pyarrow as pa
 
-    from tallybayes.classifier.files import predictions
+    from tallybayes.analysis.files import predictions
 
-    (classifier, arguments, cutoff), (rows, kept) = job, batch
+    (classifier, arguments, cutoff) = job
+    (rows, kept) = batch
     columns = predictions(classifier, rows, arguments.min_probability, cutoff)
     if clashes := columns.keys() & kept.keys():
         raise TallyBayesError(f"--keep {clashes.pop()} would have the same name as a column of the output")
@@ -77,7 +79,7 @@ def _tables_of_piece(job: Any, read: Any, source: Any) -> Iterator[Any]:
 
 def _on_cluster(job: Any) -> Iterator[Any]:
     from tallybayes.cli import inputs
-    from tallybayes.cli.cluster import connect
+    from tallybayes.distributed.cluster import connect
 
     classifier, arguments, _ = job
     with (

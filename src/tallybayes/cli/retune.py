@@ -11,9 +11,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier.tuning import retune
     from tallybayes.cli import describing
-    from tallybayes.tuning.sample import draw_sample
+    from tallybayes.data.sample import draw_sample
+    from tallybayes.tuning.tuner import retune
 
     facts = updating.update(
         arguments,

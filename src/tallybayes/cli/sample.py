@@ -21,13 +21,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
-    from tallybayes.classifier import density, files, storage
+    from tallybayes.analysis import density, files
+    from tallybayes.classifier import storage
     from tallybayes.cli import inputs
     from tallybayes.io.writers import open_writer
 
     shared.check_output(arguments.output, [arguments.model])
     classifier = storage.load(arguments.model)
-    label, rng = inputs.named_class(classifier, arguments.label), np.random.default_rng(abs(arguments.seed))
+    label = inputs.named_class(classifier, arguments.label)
+    rng = np.random.default_rng(abs(arguments.seed))
     classifier.rescore(files.drawing_for_files(classifier.settings))
     sizes = (min(arguments.rows - done, _AT_ONCE) for done in range(0, arguments.rows, _AT_ONCE))
     draws = (density.draw(classifier, size, rng, label) for size in sizes)

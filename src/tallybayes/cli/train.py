@@ -25,12 +25,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from dataclasses import replace
 
-    from tallybayes.classifier import files, storage
-    from tallybayes.classifier.summary import summary
+    from tallybayes.analysis import files
+    from tallybayes.analysis.summary import summary
+    from tallybayes.classifier import storage
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.source import Source
 
-    output, given = arguments.output or _default_output(arguments.data), shared.model_options(arguments)
+    output = arguments.output or _default_output(arguments.data)
+    given = shared.model_options(arguments)
     shared.check_model_output(output, [*arguments.data, arguments.vocabulary])
     shared.check_scheduler(arguments)
     like = storage.load(arguments.like) if arguments.like else None
@@ -41,7 +43,9 @@ def run(arguments: argparse.Namespace) -> None:
     with Source(arguments.data, shared.read_options(arguments), expected, label) as source:
         plan: Any
         if like:
-            plan, outline, known = like.settings, files.reading(like), like.labels
+            plan = like.settings
+            outline = files.reading(like)
+            known = like.labels
         else:
             plan, outline = files.outline_for(source, [label, *filter(None, [arguments.weight])], given)
             known = list(given.get("priors", ()))
@@ -65,8 +69,8 @@ def run(arguments: argparse.Namespace) -> None:
 def _fit_here(
     arguments: argparse.Namespace, source: Any, plan: Any, outline: Any, label: str, known: Any
 ) -> Any:
-    from tallybayes.classifier import fitting
     from tallybayes.cli import inputs
+    from tallybayes.tuning import fitting
 
     with inputs.labelled(source, outline, label, known, arguments.weight) as data:
         return fitting.fit_to_plan(plan, outline, fitting.LocalData(data), bounded=True), data.unlabelled
@@ -75,9 +79,9 @@ def _fit_here(
 def _fit_on_cluster(
     arguments: argparse.Namespace, source: Any, plan: Any, outline: Any, label: str, known: Any
 ) -> Any:
-    from tallybayes.classifier import fitting
     from tallybayes.cli import console, inputs
-    from tallybayes.cli.cluster import ClusterFiles, connect
+    from tallybayes.distributed.cluster import ClusterFiles, connect
+    from tallybayes.tuning import fitting
 
     with connect(arguments.scheduler) as cluster, console.Progress(source.size) as progress:
         data = ClusterFiles(cluster, source, outline, label, known, arguments.weight, progress.new_pass)

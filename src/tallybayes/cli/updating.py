@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any], None]) -> dict[str, Any]:
     """`change(classifier, batches)`, then save. Returns the model's summary."""
+    from tallybayes.analysis.summary import summary
     from tallybayes.classifier import storage
-    from tallybayes.classifier.summary import summary
     from tallybayes.cli import console, describing, inputs
 
     output = arguments.output or arguments.model
@@ -29,7 +29,8 @@ def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any]
         with inputs.labelled_for(classifier, arguments) as data:
             change(classifier, data())
         storage.save(classifier, output)
-    facts, new = summary(classifier), [str(label) for label in classifier.labels if label not in before]
+    facts = summary(classifier)
+    new = [str(label) for label in classifier.labels if label not in before]
     if arguments.json:
         console.show_json(
             facts | {"rows_read": data.rows, "unlabelled_rows": data.unlabelled, "new_classes": new}

@@ -11,16 +11,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
-from tallybayes.classifier import density, fitting, novelty, storage, tuning
+from tallybayes.analysis import density, novelty
+from tallybayes.analysis.explanation import Explanation, explain
+from tallybayes.classifier import storage
 from tallybayes.classifier.core import Classifier, label_array
-from tallybayes.classifier.explanation import Explanation, explain
 from tallybayes.classifier.options import Options
 from tallybayes.classifier.settings import Estimate, Settings
+from tallybayes.data.examples import Examples, encode_labels
+from tallybayes.data.rows import Rows
+from tallybayes.data.sample import Sample
 from tallybayes.errors import DataError, TallyBayesError, TallyError
-from tallybayes.features.examples import Examples, encode_labels
-from tallybayes.features.rows import Rows
 from tallybayes.models import bayes
-from tallybayes.tuning.sample import Sample
+from tallybayes.tuning import fitting, tuner
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
@@ -80,7 +82,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The likeliest class, or `undecided` where its probability is below `min_probability`."""
         classifier = self.classifier_
         if min_probability is None:
-            return classifier.parameters.labels[classifier.answer(self._rows(X), bayes.BEST)]
+            return classifier.parameters.labels[classifier.predict_scores(self._rows(X), bayes.BEST)]
         if not 0 <= min_probability <= 1:
             raise TallyBayesError(f"min_probability must be from 0 to 1, not {min_probability!r}")
         probabilities = self.predict_proba(X)
@@ -90,15 +92,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """p(y|x), with a column for each of `classes_`."""
-        return self.classifier_.answer(self._rows(X), bayes.PROBABILITY)
+        return self.classifier_.predict_scores(self._rows(X), bayes.PROBABILITY)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """log p(y|x), exact even where the probability is too small to hold."""
-        return self.classifier_.answer(self._rows(X), bayes.LOG_PROBABILITY)
+        return self.classifier_.predict_scores(self._rows(X), bayes.LOG_PROBABILITY)
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log p(x, y). For a blend, the scores whose softmax is `predict_proba`."""
-        return self.classifier_.answer(self._rows(X), bayes.JOINT)
+        return self.classifier_.predict_scores(self._rows(X), bayes.JOINT)
 
     def explain(self, X: Any, label: Any = None, against: Any = None) -> list[Explanation]:
         """For each row, what each word or column adds to the log-odds of the top two classes, or of named ones."""
@@ -189,7 +191,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _updatable(self) -> Classifier:
         """The classifier, in step with any parameters that were set since it was fitted."""
-        classifier, options = self.classifier_, self.options()
+        classifier = self.classifier_
+        options = self.options()
         if options != classifier.settings.options:
             settings = fitting.rescored(classifier.settings, options)
             if settings is None:
@@ -229,7 +232,7 @@ class Generative(Estimator):
 
     def is_novel(self, X: Any) -> np.ndarray:
         """Whether each row is less likely, word for word or cell for cell, than 99% of rows like the learnt ones."""
-        return density.typicality(self.classifier_, self._rows(X)) < novelty.cutoff(self.classifier_)
+        return density.mean_log_density(self.classifier_, self._rows(X)) < novelty.cutoff(self.classifier_)
 
     def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, np.ndarray]:
         """`n` new rows and their labels: of the class `label`, or of classes drawn by the priors."""
@@ -242,7 +245,8 @@ class SelfTuning(Generative):
     """An estimator whose default is a blend."""
 
     def plan(self) -> Settings | Options:
-        options, plain = self.options(), Options.of(self._input)
+        options = self.options()
+        plain = Options.of(self._input)
         for name in ("alpha", "ngrams", "binary", "shrinkage") if options.kind == "auto" else ():
             if getattr(options, name) != getattr(plain, name):
                 warnings.warn(
@@ -252,7 +256,7 @@ class SelfTuning(Generative):
 
     def retune(self, X: Any, y: Any, sample_weight: Any = None, held_out: bool = False) -> Self:
         """Fit the blend's weights again, on rows that the model has learnt or, if `held_out`, never seen."""
-        tuning.retune(self._updatable(), Sample.of(labelled(self._rows(X), y, sample_weight)), not held_out)
+        tuner.retune(self._updatable(), Sample.of(labelled(self._rows(X), y, sample_weight)), not held_out)
         return self
 
     @property

@@ -39,18 +39,21 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each class's score or, for two classes, the log-odds of the second."""
-        scores = self.classifier_.answer(self._rows(X), bayes.SCORE)
+        scores = self.classifier_.predict_scores(self._rows(X), bayes.SCORE)
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
         if not self._is_shared():
             return scores + self.n_features_in_ * LOG_TWO_PI / 2
         # Each row's scores are off by a constant, which would swamp a calibrator. Their mean shows it.
-        priors, possible = self.priors_[self.priors_ > 0], self.priors_ > 0
+        priors = self.priors_[self.priors_ > 0]
+        possible = self.priors_ > 0
         return scores - (scores[:, possible] @ priors - priors @ self.intercept_[possible])[:, None]
 
     def transform(self, X: Any) -> np.ndarray:
         """Fisher's projection, onto at most `n_components` directions."""
-        classifier, projection, kept = self.classifier_, self._projection(), self._n_features_out
+        classifier = self.classifier_
+        projection = self._projection()
+        kept = self._n_features_out
         return classifier.over_chunks(
             self._rows(X),
             lambda inputs: classifier.by_part(lambda part: projection.apply(inputs[part])[:, :kept])[0],

@@ -9,9 +9,9 @@ from sklearn.utils.validation import check_array, validate_data
 from tallybayes.classifier.options import MATRIX, Options
 from tallybayes.classifier.recipes import matrix_outline
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.matrices import MatrixFeatures, check_sparse
+from tallybayes.data.rows import Rows, is_arrow
 from tallybayes.estimators.base import Estimator
-from tallybayes.features.matrices import MatrixFeatures, check_sparse
-from tallybayes.features.rows import Rows, is_arrow
 
 
 class MatrixEstimator(Estimator):

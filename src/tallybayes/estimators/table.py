@@ -5,8 +5,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from tallybayes.classifier.options import TABLE, Options
+from tallybayes.data.rows import Rows
 from tallybayes.estimators.base import SelfTuning
-from tallybayes.features.rows import Rows
 
 
 class TableClassifier(SelfTuning):
@@ -61,7 +61,7 @@ class TableClassifier(SelfTuning):
         return tags
 
     def _outline(self, X: Any, options: Options) -> tuple[Any, Rows]:
-        from tallybayes.features.kinds import table_outline  # loads Arrow
+        from tallybayes.data.inference import table_outline  # loads Arrow
 
         outline = table_outline(X, dict(options.columns or ()))
         return outline, outline.prepare(X)

@@ -4,12 +4,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tallybayes.classifier.density import class_place
+from tallybayes.analysis.density import class_place
 from tallybayes.classifier.options import EVENT_MODELS, TEXT, Options, choice
+from tallybayes.data.rows import Rows
+from tallybayes.data.text import TextFeatures, form_of, text_rows
 from tallybayes.estimators.base import SelfTuning
 from tallybayes.estimators.naive_bayes import LinearCounts
-from tallybayes.features.rows import Rows
-from tallybayes.features.text import TextFeatures, form_of, text_rows
 from tallybayes.models.dense_terms import DenseTerms, dense_terms
 
 
@@ -58,7 +58,8 @@ class TextClassifier(LinearCounts, SelfTuning):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
         return tags
 
     def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:

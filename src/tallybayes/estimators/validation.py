@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, check_cv
 
-from tallybayes.classifier.folds import cross_validate
 from tallybayes.errors import TallyBayesError
 from tallybayes.estimators.base import Estimator
+from tallybayes.tuning.folds import cross_validate
 
 
 def cross_val_proba(

@@ -38,11 +38,13 @@ def to_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     if pa.types.is_boolean(column.type):
         return to_numpy(pc.and_kleene(column, column.is_valid()).cast(pa.uint8())).view(bool)
     if pa.types.is_timestamp(column.type):
-        dtype, gap = np.dtype(f"datetime64[{column.type.unit}]"), np.array("NaT", "datetime64[s]")
+        dtype = np.dtype(f"datetime64[{column.type.unit}]")
+        gap = np.array("NaT", "datetime64[s]")
     else:
         kind = "f" if pa.types.is_floating(column.type) else "i"
         kind = "u" if pa.types.is_unsigned_integer(column.type) else kind
-        dtype, gap = np.dtype(f"{kind}{column.type.byte_width}"), np.array(np.nan)
+        dtype = np.dtype(f"{kind}{column.type.byte_width}")
+        gap = np.array(np.nan)
     if not len(column):
         return np.empty(0, dtype)
     values = np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)

@@ -147,5 +147,6 @@ def _has_long_integers(column: pa.Array) -> bool:
 
 
 def _nearly_all(fits: np.ndarray, weights: np.ndarray) -> bool:
-    fitting, strays = int(weights[fits].sum()), int(weights[~fits].sum())
+    fitting = int(weights[fits].sum())
+    strays = int(weights[~fits].sum())
     return fitting >= max(1, 3 * strays) and strays <= max(1, STRAY_SHARE * (fitting + strays))

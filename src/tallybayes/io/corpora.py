@@ -44,7 +44,9 @@ class FolderReader(Reader):
         self.size = sum(os.path.getsize(file) for _, file in self._files)
 
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
-        start, position, batch_end = 0, 0, BLOCK_BYTES
+        start = 0
+        position = 0
+        batch_end = BLOCK_BYTES
         texts = []
         for end, (_, file) in enumerate(self._files, 1):
             size = os.path.getsize(file)
@@ -55,7 +57,9 @@ class FolderReader(Reader):
             if position >= batch_end or end == len(self._files):
                 columns = from_python([label for label, _ in self._files[start:end]]), from_python(texts)
                 yield Rows([columns[at] for at in positions], np.arange(start, end), position)
-                start, batch_end, texts = end, position + BLOCK_BYTES, []
+                start = end
+                batch_end = position + BLOCK_BYTES
+                texts = []
 
     def place(self, number: int) -> str:
         return self._files[number][1]

@@ -65,7 +65,8 @@ def read_dates(column: pa.Array, notation: Notation) -> pa.Array:
     cells = without_missing(column)
     settle_date_order([cells], notation)
     present = to_numpy(cells.is_valid())
-    microseconds, serials = np.zeros(len(cells), np.int64), are_serials(cells)
+    microseconds = np.zeros(len(cells), np.int64)
+    serials = are_serials(cells)
     counts = pc.replace_substring(cells.filter(from_numpy(serials)), ",", ".").cast(pa.float64())
     microseconds[serials] = np.round((to_numpy(counts) - _SERIAL_OF_1970) * 86_400).astype(np.int64) * 10**6
     rows = np.flatnonzero(present & ~serials)
@@ -100,9 +101,12 @@ def _read_distinct(
 def _read_day(text: str, notation: Notation) -> int:
     fields = re.findall(r"\d+", text)
     if name := re.search("|".join(_MONTHS), text):
-        (day, year), month = fields, str(_MONTHS.index(name[0]) + 1)
+        (day, year) = fields
+        month = str(_MONTHS.index(name[0]) + 1)
     elif text.isdigit():
-        year, month, day = text[:4], text[4:6], text[6:]
+        year = text[:4]
+        month = text[4:6]
+        day = text[6:]
     elif fields and len(fields[0]) == 4:
         year, month, day = fields
     else:

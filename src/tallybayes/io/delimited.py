@@ -24,7 +24,8 @@ from tallybayes.io.streams import MAX_ROW_BYTES, TextFile
 from tallybayes.io.totals import ends_in_total_word, last_row, totals_row
 
 _EMPTY = text_scalar("")
-_TRIAL_BYTES, _MOST_TRIALS = 256 << 10, 1000
+_TRIAL_BYTES = 256 << 10
+_MOST_TRIALS = 1000
 
 
 class DelimitedReader(Reader):
@@ -49,13 +50,15 @@ class DelimitedReader(Reader):
     def cuts(self, count: int) -> list[int]:
         if not self._file.is_seekable:
             return []
-        size, body = os.path.getsize(self._file.path), self._layout.body_start
+        size = os.path.getsize(self._file.path)
+        body = self._layout.body_start
         found = {self._likely_row_start(body + (size - body) * at // count) for at in range(1, count)}
         return sorted(cut for cut in found if cut and cut < size)
 
     def _likely_row_start(self, position: int) -> int | None:
         """A line break may be inside quotes, but a parse that goes on for long has fallen in step with the rows."""
-        start, stop = self._file.line_after(position), self._file.line_after(position + _TRIAL_BYTES)
+        start = self._file.line_after(position)
+        stop = self._file.line_after(position + _TRIAL_BYTES)
         lines = b"".join(block for block, _ in self._file.blocks(start, stop)).splitlines(keepends=True)
         for skipped in range(min(len(lines), _MOST_TRIALS)):
             with suppress(DataError):
@@ -69,7 +72,8 @@ class DelimitedReader(Reader):
         return totals_row(rows.columns for rows in self._rows(WHOLE))
 
     def _rows(self, span: Span) -> Iterator[Rows]:
-        rest, next_number = b"", self._layout.header_row + 1
+        rest = b""
+        next_number = self._layout.header_row + 1
         skip = 0 if span.start else self._layout.body_start
         for block, position in self._file.blocks(*span):
             data = b"".join([rest, memoryview(block)[skip:], self._probe.encode()])
@@ -82,7 +86,8 @@ class DelimitedReader(Reader):
                 )
             if (unwanted := self._blank_rows(columns) | self._repeated_headers(columns)).any():
                 keep = from_numpy(~unwanted)
-                columns, numbers = [column.filter(keep) for column in columns], numbers[~unwanted]
+                columns = [column.filter(keep) for column in columns]
+                numbers = numbers[~unwanted]
             yield Rows(columns, numbers, position)
         if rest:
             raise DataError(f"{self.place(next_number)}: a quote is never closed in {shown(rest.decode())}")

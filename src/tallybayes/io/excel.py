@@ -43,7 +43,8 @@ class ExcelReader(Reader):
                 f"{name} has several sheets ({', '.join(map(repr, best))}): choose one with --sheet"
             )
 
-        grid, at = sheets[best[0]], headers[best[0]]
+        grid = sheets[best[0]]
+        at = headers[best[0]]
         numbers = [
             number
             for number, row in enumerate(grid[at + 1 :], at + 2)
@@ -61,7 +62,8 @@ class ExcelReader(Reader):
         )
 
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
-        columns, total = [self._cells[at] for at in positions], len(self._numbers)
+        columns = [self._cells[at] for at in positions]
+        total = len(self._numbers)
         step = max(1, BLOCK_BYTES * total // (1 + sum(column.nbytes for column in columns)))
         for start in range(0, total, step):
             end = min(start + step, total)

@@ -21,7 +21,8 @@ class JsonLinesReader(Reader):
     row_word = "line"
 
     def __init__(self, file: TextFile) -> None:
-        self._file, self.name = file, file.name
+        self._file = file
+        self.name = file.name
         keys: dict[str, None] = {}
         for columns, _, _ in self._blocks():  # a key may first appear on the last line
             keys |= dict.fromkeys(columns)

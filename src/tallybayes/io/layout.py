@@ -40,7 +40,8 @@ def find_layout(
         whole_rows = rows if head_is_all or ends[-1:] != [len(head)] else rows[:-1] or rows
         if (at := find_header(whole_rows, options.header_row, expected)) is None:
             continue
-        header, body = rows[at], [row for row in whole_rows[at + 1 :] if _filled(row)]
+        header = rows[at]
+        body = [row for row in whole_rows[at + 1 :] if _filled(row)]
         named = count_expected(header, expected)
         width = _usual_width(body) or len(header)
         # A separator may end each row but not the header, or the other way round.
@@ -109,7 +110,8 @@ def no_header(name: str, header_row: int | None) -> DataError:
 def _split(head: str, separator: str, count: int) -> tuple[list[list[str]], list[int]]:
     """The first rows, and the position in `head` at which each ends."""
     stream = io.StringIO(head, newline="")
-    rows, ends = [], []
+    rows = []
+    ends = []
     with suppress(csv.Error):  # a huge cell ends the sample
         for row in islice(csv.reader(stream, delimiter=separator, skipinitialspace=True), count):
             rows.append(row)

@@ -18,7 +18,8 @@ def _pattern(decimal: str, thousands: str) -> str:
     group = f"[{thousands}'’{_SPACE}]"
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+{thousands}\d{{3}})"  # the last is Indian
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
-    sign, gap = "[-+−]?", f"[{_SPACE}]*"
+    sign = "[-+−]?"
+    gap = f"[{_SPACE}]*"
     amount = f"({_CURRENCY}{gap}{digits}|{digits}({gap}({_CURRENCY}|%))?)"
     return rf"^({sign}{amount}|{_CURRENCY}{gap}{sign}{digits}|\({amount}\)|{amount}-)$"
 

@@ -25,7 +25,8 @@ class ParquetReader(Reader):
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
         fields = [self._fields[at] for at in positions]
         distinct = list(dict.fromkeys(fields))
-        size, done = os.path.getsize(self._path), 0
+        size = os.path.getsize(self._path)
+        done = 0
         with self._open() as file:
             if not (total := file.metadata.num_rows):
                 return

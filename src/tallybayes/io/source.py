@@ -82,7 +82,10 @@ class Source:
         if not paths:
             raise DataError("no data file was given")
         self._expected = list(dict.fromkeys([label, *expected] if label else expected))
-        self._paths, self._options, self._label, self.piece = paths, options, label, piece
+        self._paths = paths
+        self._options = options
+        self._label = label
+        self.piece = piece
         self.rows_read = 0  # in the latest pass, less those that the piece skips
         with ExitStack() as self._cleanup:  # cleans up at once if a file can't be opened
             self._files = [self._open(os.fspath(path), options) for path in paths]
@@ -125,7 +128,9 @@ class Source:
     def infer_types(self, columns: Sequence[str], if_blank: Any = "string") -> dict[str, CellType]:
         """From each column's first values, however far down those are. Some may have only blank cells."""
         samples: dict[str, list[pa.Array]] = {name: [] for name in columns}
-        rows_seen, bytes_seen, filled = 0, 0, set()
+        rows_seen = 0
+        bytes_seen = 0
+        filled = set()
         for batch in self.batches(dict.fromkeys(columns, "raw")) if columns else ():
             for name, pieces in samples.items():
                 if not pieces or (rows_seen < INFERENCE_ROWS and bytes_seen < INFERENCE_BYTES):
@@ -153,9 +158,11 @@ class Source:
         sources = {name: asked.get(self.find(name) or "", name) for name in keep}
         types = {**types, **{name: "raw" for name in sources.values() if name not in types}}
         positions = [self._positions(file.reader, list(types)) for file in self._files]
-        first_row, skipped = 0, self.piece.skipped_rows if self.piece else 0
+        first_row = 0
+        skipped = self.piece.skipped_rows if self.piece else 0
         for file, wanted in zip(self._files, positions, strict=True):
-            rows_before, reported = first_row, 0
+            rows_before = first_row
+            reported = 0
             with _reading(file.reader.name):
                 for rows in read_ahead(file.reader.read(wanted)):
                     if progress:

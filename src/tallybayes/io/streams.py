@@ -55,7 +55,8 @@ def one_string(data: bytes) -> pa.Array:
 
 class TextFile:
     def __init__(self, path: str, name: str, encoding: str | None) -> None:
-        self.path, self.name = path, name
+        self.path = path
+        self.name = name
         with self._open() as (stream, file):
             start = self._read(stream, HEAD_BYTES)
         self.encoding = encoding or detect_encoding(start, name)
@@ -76,7 +77,8 @@ class TextFile:
         """Whole lines in UTF-8, each block with the position reached on disk. Bounds need a seekable file."""
         decoder = codecs.getincrementaldecoder(self.encoding)()
         with self._open() as (stream, file):
-            rest, mark = b"", b"" if start else codecs.BOM_UTF8
+            rest = b""
+            mark = b"" if start else codecs.BOM_UTF8
             if start:
                 stream.seek(start)
             while True:
@@ -87,14 +89,17 @@ class TextFile:
                 try:
                     if self.encoding != "utf-8":
                         fresh = decoder.decode(fresh, is_last).encode()
-                    fresh, mark = fresh.removeprefix(mark), b""
+                    fresh = fresh.removeprefix(mark)
+                    mark = b""
                     if is_last:
                         block = (rest + fresh).removesuffix(b"\x1a")  # DOS marks the end of a file
                         block += b"\n" if block and not block.endswith(b"\n") else b""
                     elif end := fresh.rfind(b"\n") + 1 or fresh.rfind(b"\r", 0, -1) + 1:
-                        block, rest = rest + memoryview(fresh)[:end], fresh[end:]
+                        block = rest + memoryview(fresh)[:end]
+                        rest = fresh[end:]
                     else:
-                        block, rest = b"", rest + fresh
+                        block = b""
+                        rest = rest + fresh
                     one_string(block).validate(full=True)
                 except (UnicodeError, pa.ArrowInvalid):
                     raise undecodable(self.name, self.encoding) from None

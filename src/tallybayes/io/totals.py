@@ -34,7 +34,8 @@ def totals_row(batches: Iterable[Sequence[pa.Array]]) -> list[object] | None:
     rows = 0
     for columns in batches:
         if len(columns[0]):
-            last, rows = columns, rows + len(columns[0])
+            last = columns
+            rows = rows + len(columns[0])
             for at, column in enumerate(columns):
                 for mark in DECIMAL_MARKS:
                     sums[at, mark] = sums.get((at, mark), 0.0) + _sum(column, mark)

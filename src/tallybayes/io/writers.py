@@ -65,7 +65,8 @@ class CsvWriter(Writer):
         texts = [text_bytes(column) for column in columns if is_text(column.type)]
         needs_quotes = any(mark in text for text in texts for mark in f'"\r\n{self._separator}'.encode())
         if len(columns) == 1 and pc.equal(cells := as_text(columns[0]).fill_null(_EMPTY), _EMPTY).true_count:
-            columns, needs_quotes = [cells], True  # a blank line would not be a row
+            columns = [cells]
+            needs_quotes = True  # a blank line would not be a row
         # Arrow quotes either every string or none.
         options = csv.WriteOptions(
             include_header=False,

@@ -53,7 +53,8 @@ def _jobs(paths: Sequence[str]) -> list[Job]:
 
 
 def _run(job: Job, identify: bool, gmail_label: str | None) -> Result:
-    fruitful, extracts = set(), []
+    fruitful = set()
+    extracts = []
     for path, stretch in job:
         for source, data in read_stretch(stretch, gmail_label):
             fruitful.add(path)

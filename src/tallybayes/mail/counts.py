@@ -8,7 +8,8 @@ from tallybayes.kernels import kernel
 from tallybayes.tally.arithmetic import impossible_removal
 from tallybayes.tally.term_counts import Lookup
 
-HAM, SPAM = 0, 1
+HAM = 0
+SPAM = 1
 BUCKET_SHIFT = 17
 BUCKETS = 1 << (32 - BUCKET_SHIFT)
 ENTRY_BYTES = 12
@@ -40,7 +41,8 @@ class Counts(NamedTuple):
         """
         smaller = min(self.messages)
         runs = np.empty((len(slots), 3), np.int32)
-        classes, values = np.empty(2 * len(slots), np.int32), np.empty((2 * len(slots), 1))
+        classes = np.empty(2 * len(slots), np.int32)
+        values = np.empty((2 * len(slots), 1))
         scales = np.array([smaller / max(count, 1) for count in self.messages])
         _find(3 * len(slots), self.entries, self.bounds, slots, scales, runs, classes, values)
         return Lookup(runs, classes, values, np.full(2, float(smaller)), _EQUAL_TOTALS, 1, _NO_DICTIONARY)
@@ -88,13 +90,16 @@ def _find(
     # The guesses are read in a loop of their own, where their cache misses overlap.
     for term in range(len(slots)):
         slot = int(slots[term])
-        low, high = int(bounds[slot >> BUCKET_SHIFT]), int(bounds[(slot >> BUCKET_SHIFT) + 1])
+        low = int(bounds[slot >> BUCKET_SHIFT])
+        high = int(bounds[(slot >> BUCKET_SHIFT) + 1])
         guess = low + ((slot & ((1 << BUCKET_SHIFT) - 1)) * (high - low) >> BUCKET_SHIFT)
         runs[term, 0] = guess
         runs[term, 1] = int(entries[guess, 0] < slot) if high > low else -1
     filled = 0
     for term in range(len(slots)):
-        slot, place, below = slots[term], int(runs[term, 0]), runs[term, 1]
+        slot = slots[term]
+        place = int(runs[term, 0])
+        below = runs[term, 1]
         first = filled
         if below >= 0:
             if below:
@@ -108,4 +113,5 @@ def _find(
                     classes[filled] = label
                     values[filled, 0] = entries[place, 1 + label] * scales[label]
                     filled += int(entries[place, 1 + label] > 0)
-        runs[term, 0], runs[term, 1] = first, filled - first
+        runs[term, 0] = first
+        runs[term, 1] = filled - first

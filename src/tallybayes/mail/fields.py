@@ -10,7 +10,8 @@ from tallybayes.mail.markup import html_to_text
 MAX_ENCODED_BYTES = 256 << 10  # of text parts as they are sent, HTML included, in one message
 MAX_FIELD_BYTES = 1 << 10
 # Both ends of a long text are kept, so that padding at either can't push the rest out.
-BODY_START_BYTES, BODY_END_BYTES = 5 << 10, 1 << 10
+BODY_START_BYTES = 5 << 10
+BODY_END_BYTES = 1 << 10
 
 FIELDS = ("subject", "from", "to", "route", "mailer", "subject-shape", "header-shape", "link", "part", "body")
 
@@ -75,7 +76,9 @@ def extract(message: bytes, source: str = "", identify: bool = False) -> Extract
 
 
 def _texts(message: mime.Entity) -> list[bytes]:
-    bodies, links, parts = [], [], []
+    bodies = []
+    links = []
+    parts = []
     subject = message.named.get(b"subject", b"")[:MAX_FIELD_BYTES]
     charset = header_label(subject)
     budget = MAX_ENCODED_BYTES

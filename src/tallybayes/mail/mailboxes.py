@@ -148,7 +148,8 @@ def _cut(whole: Stretch, data: bytes | mmap.mmap) -> list[Stretch]:
         for number, (start, *_) in enumerate(_mbox_spans(data)):
             if start - first >= STRETCH_BYTES:
                 stretches.append(whole._replace(start=first, size=start - first, messages_before=before))
-                first, before = start, number
+                first = start
+                before = number
     return [*stretches, whole._replace(start=first, size=len(data) - first, messages_before=before or None)]
 
 

@@ -8,12 +8,13 @@ from tallybayes.mail import weights
 from tallybayes.mail.counts import HAM, SPAM, Counts
 from tallybayes.mail.terms import PAIR_FIELDS, WORD_FIELDS, Terms
 from tallybayes.mail.verdicts import MIN_MESSAGES
-from tallybayes.models.term_scores import View, term_contributions, term_evidence, view_table
+from tallybayes.models.term_scores import View, term_contributions, term_log_likelihood, view_table
 
 VIEWS = (*(f"{field} words" for field in WORD_FIELDS), *(f"{field} pairs" for field in PAIR_FIELDS))
 MANY_MESSAGES = 1000
 # A term seen in one class alone is strong evidence, but only once there is much mail.
-_FEW_ALPHA, _MANY_ALPHA = 0.3, 0.03
+_FEW_ALPHA = 0.3
+_MANY_ALPHA = 0.03
 # Past about this, a view's evidence grows only as its logarithm: its terms mostly repeat one another,
 # and one field, which may be forged, should not outvote the rest.
 _DAMPING = 10.0
@@ -32,7 +33,7 @@ def evidence(batch: list[Terms], counts: Counts) -> np.ndarray:
     """Messages × views: each view's log-likelihood ratio, damped."""
     view = _view(counts)
     ratios = [
-        _ratio(term_evidence(bag, counts.lookup(slots), view)).reshape(-1, len(fields))
+        _ratio(term_log_likelihood(bag, counts.lookup(slots), view)).reshape(-1, len(fields))
         for fields, bag, slots in batch
     ]
     return _damped(np.concatenate(ratios, axis=1))

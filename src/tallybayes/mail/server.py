@@ -164,7 +164,8 @@ class _Worker:
                 return
             reply = self._answer(request)
         except spamd.Refusal as refusal:
-            reply, client.refused = refusal.reply, True
+            reply = refusal.reply
+            client.refused = True
         client.received = bytearray()
         client.unsent = memoryview(reply)
 

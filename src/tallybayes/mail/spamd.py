@@ -8,7 +8,9 @@ from tallybayes.mail.spam_filter import SpamFilter
 from tallybayes.mail.stamping import stamp, stamp_apart
 from tallybayes.mail.verdicts import REQUIRED_SCORE
 
-UNAVAILABLE, PROTOCOL, TIMEOUT = 69, 76, 79
+UNAVAILABLE = 69
+PROTOCOL = 76
+TIMEOUT = 79
 MAX_HEAD_BYTES = 8192
 
 _VERBS = {"PING", "SKIP", "CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL"}
@@ -64,7 +66,8 @@ def parse_request(received: bytearray, closed: bool, max_bytes: int) -> Request 
 
 
 def answer(request: Request, spam_filter: SpamFilter, allow_tell: bool) -> bytes:
-    verb, message = request.verb, request.message
+    verb = request.verb
+    message = request.message
     if verb == "PING":
         return b"SPAMD/1.5 0 PONG\r\n"
     if verb == "SKIP":

@@ -71,14 +71,17 @@ class Store:
         with self._lock:
             if self._connection is not None:
                 self._connection.close()
-            self._connection, self._recognised = None, False
+            self._connection = None
+            self._recognised = False
 
     def counts(self, slots: Sequence[np.ndarray] | None = None) -> Counts:
         """The present counts of at least these slots, or of all."""
         with self._transaction() as database:
             state = self._state(database)
             if state != self._seen:
-                self._seen, self._whole, self._slots_asked = state, None, 0
+                self._seen = state
+                self._whole = None
+                self._slots_asked = 0
             if self._whole is None:
                 # Single buckets are fetched until that has cost about as much as fetching them all.
                 self._slots_asked += BUCKETS if slots is None else sum(map(len, slots))
@@ -97,7 +100,8 @@ class Store:
             if not state.mark:
                 for statement in _SCHEMA:
                     database.execute(statement)
-            added, removed = [], []
+            added = []
+            removed = []
             moves: dict[tuple[int, int], list[bytes]] = {}  # class and sign, to each message's slots
             for identity, slots in messages.items():
                 row = database.execute(
@@ -135,7 +139,8 @@ class Store:
                 return counts
             if database.execute("PRAGMA integrity_check(1)").fetchone() != ("ok",):
                 raise self._damaged("SQLite's integrity check fails")
-            messages, slots = [0, 0], [0, 0]
+            messages = [0, 0]
+            slots = [0, 0]
             for row in database.execute("SELECT label, checksum, data FROM messages"):
                 size = len(self._slots(row)) // _SLOT_BYTES
                 messages[row[0]] += 1

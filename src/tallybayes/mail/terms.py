@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.features.terms import PRESENCE, Bag, TermSpace, bag_of
-from tallybayes.features.tokenizer import Spans, tokenize
 from tallybayes.mail.fields import FIELDS, Extract
 from tallybayes.tally.term_counts import spell
+from tallybayes.tokens.terms import PRESENCE, Bag, TermSpace, bag_of
+from tallybayes.tokens.tokenizer import Spans, tokenize
 
 WORD_FIELDS = ("subject", "from", "subject-shape", "header-shape", "link", "part", "body")
 PAIR_FIELDS = ("subject", "to", "route", "mailer", "subject-shape", "body")

@@ -42,7 +42,8 @@ def _apply(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int
                 informed = 1.0
         for label in range(len(biases)):
             scores[row, label] += informed * biases[label]
-        top, winner = -math.inf, 0
+        top = -math.inf
+        winner = 0
         for label in range(classes):
             scores[row, label] = score = scores[row, label] + priors[prior, label]
             winner = label if score > top else winner
@@ -52,10 +53,10 @@ def _apply(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int
             continue
         rest = 0.0
         for label in range(classes):
-            gap = scores[row, label] - top
-            odds = math.exp(gap) if gap > -708.0 else 0.0  # subnormal results are slow
+            delta = scores[row, label] - top
+            odds = math.exp(delta) if delta > -708.0 else 0.0  # subnormal results are slow
             rest += odds if label != winner else 0.0
-            scores[row, label] = odds if form == PROBABILITY else gap
+            scores[row, label] = odds if form == PROBABILITY else delta
         if form == PROBABILITY:
             share = 1.0 / (1.0 + rest)
             for label in range(classes):

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.features.levels import Levels
-from tallybayes.features.matrices import CATEGORIES
+from tallybayes.data.levels import Levels
+from tallybayes.data.matrices import CATEGORIES
 from tallybayes.kernels import kernel
 from tallybayes.models.parts import Contributions, by_class, draw_indices, scoring
 from tallybayes.models.term_scores import SMALLEST_ALPHA, LeftOut
-from tallybayes.tally.held import Held
+from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.levels import LevelCounts, count_levels
 
 Value = str | int | float | bool
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
-_DUST = 1e-12  # relative: what subtracting fractional weights leaves of nothing
+RELATIVE_TOLERANCE = 1e-12  # relative: what subtracting fractional weights leaves of nothing
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class CategoryModel:
     def takes(self) -> tuple[str, int]:
         return CATEGORIES, len(self.declared)
 
-    def new_tally(self) -> Held[LevelCounts]:
-        return Held(LevelCounts.empty())
+    def new_tally(self) -> DenseTally[LevelCounts]:
+        return DenseTally(LevelCounts.empty())
 
     def count(self, x: Levels, labels: np.ndarray, weights: np.ndarray, classes: int) -> LevelCounts:
         return count_levels(*x, labels, weights, classes)
 
-    def scorer(self, tally: Held[LevelCounts]) -> "CategoryScorer":
+    def scorer(self, tally: DenseTally[LevelCounts]) -> "CategoryScorer":
         return CategoryScorer(self, tally.value)
 
 
@@ -45,7 +45,8 @@ class CategoryScorer:
     """Its tables are levels × classes, with a last row of zeros for an unknown or missing value."""
 
     def __init__(self, model: CategoryModel, tally: LevelCounts) -> None:
-        self.model, self._alpha = model, max(model.alpha, SMALLEST_ALPHA)
+        self.model = model
+        self._alpha = max(model.alpha, SMALLEST_ALPHA)
         self._positions = positions = dict(tally.positions)
         declared = [
             positions.setdefault((column, value), len(positions))
@@ -87,8 +88,18 @@ class CategoryScorer:
         smoothing = self._alpha * np.bincount(self._columns[:-1], minlength=len(present))
         _leave_out(
             x.codes.size * (8 + out.shape[2]),
-            *(x.codes, x.offsets, self._places(x), self.log_probabilities, self.counts, support),
-            *(present, smoothing, self._alpha, weights, *left_out, out),
+            x.codes,
+            x.offsets,
+            self._places(x),
+            self.log_probabilities,
+            self.counts,
+            support,
+            present,
+            smoothing,
+            self._alpha,
+            weights,
+            *left_out,
+            out,
         )
         return out, False
 
@@ -107,7 +118,8 @@ class CategoryScorer:
         return self._sum(x, table) + unknown @ unseen, observed.sum(axis=1)
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Any]]:
-        groups, columns = by_class(labels), []
+        groups = by_class(labels)
+        columns = []
         for (values, places), generative in zip(self.levels, self.model.generative, strict=True):
             drawn = np.full(len(labels), None, object)
             for label, rows in groups if generative and values else ():
@@ -121,7 +133,8 @@ class CategoryScorer:
         levels, places = self._latest
         # Chunks of bins or codes all have the same levels, and comparing is quicker than finding.
         if levels != x.levels:
-            find, unknown = self._positions.get, len(self._positions)
+            find = self._positions.get
+            unknown = len(self._positions)
             places = np.array([*[find(level, unknown) for level in x.levels], unknown])
             self._latest = x.levels, places
         return places
@@ -143,7 +156,10 @@ def _sum_levels(
             code = codes[row, column]
             found[column] = places[U(offsets[column] + code if code >= 0 else len(places) - 1)]
         for at in range(0, columns, 4):  # four at a time, to load and store the sums less often
-            a, b, c, d = U(found[U(at)]), U(found[U(at + 1)]), U(found[U(at + 2)]), U(found[U(at + 3)])
+            a = U(found[U(at)])
+            b = U(found[U(at + 1)])
+            c = U(found[U(at + 2)])
+            d = U(found[U(at + 3)])
             for label in range(table.shape[1]):
                 out[row, label] += (table[a, label] + table[b, label]) + (table[c, label] + table[d, label])
 
@@ -165,22 +181,26 @@ def _leave_out(
     out: np.ndarray,
 ) -> None:
     # Rows mostly weigh the same, so a level's score for the row's own class is kept, with the weight it is for.
-    own_scores, scored_for = np.empty(table.shape), np.full(table.shape, -1.0)
+    own_scores = np.empty(table.shape)
+    scored_for = np.full(table.shape, -1.0)
     for row in range(len(codes)):
-        own, weight = U(labels[row]), weights[row]
+        own = U(labels[row])
+        weight = weights[row]
         for column in range(codes.shape[1]):
             if codes[row, column] < 0:
                 continue
             place = U(places[U(offsets[column] + codes[row, column])])
-            if support[place] * (1 - _DUST) <= weight:
+            if support[place] * (1 - RELATIVE_TOLERANCE) <= weight:
                 continue
             if scored_for[place, own] != weight:
-                held, whole = counts[place, own], present[column, own]
-                held = (held - weight) * (held - weight > _DUST * held)
-                whole = (whole - weight) * (whole - weight > _DUST * whole)
+                held = counts[place, own]
+                whole = present[column, own]
+                held = (held - weight) * (held - weight > RELATIVE_TOLERANCE * held)
+                whole = (whole - weight) * (whole - weight > RELATIVE_TOLERANCE * whole)
                 own_scores[place, own] = math.log((held + alpha) / (whole + smoothing[column]))
                 scored_for[place, own] = weight
-            view, share = U(min(column, out.shape[1] - 1)), column_weights[column]
+            view = U(min(column, out.shape[1] - 1))
+            share = column_weights[column]
             before = out[row, view, own]
             for label in range(table.shape[1]):
                 out[row, view, label] += share * table[place, label]

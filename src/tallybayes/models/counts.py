@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.data.matrices import COUNTS, Sparse
 from tallybayes.errors import ColumnError, DataError
-from tallybayes.features.matrices import COUNTS, Sparse
-from tallybayes.features.terms import Bag
 from tallybayes.models.parts import Contributions, by_class, draw_indices, overflow_error, scoring
 from tallybayes.models.products import has_repeats, sum_by_class, times
 from tallybayes.models.term_scores import (
@@ -17,13 +16,14 @@ from tallybayes.models.term_scores import (
     LeftOut,
     View,
     left_out_absence,
-    term_evidence,
+    term_log_likelihood,
     view_table,
 )
 from tallybayes.models.words import draw_presences
 from tallybayes.tally.columns import ColumnCounts
-from tallybayes.tally.held import Held
+from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.term_counts import Lookup, packed
+from tallybayes.tokens.terms import Bag
 
 ABSENT_COLUMNS = "(absent columns)"
 Matrix = Any  # an array or a `Sparse`
@@ -43,49 +43,57 @@ class CountModel:
     def takes(self) -> tuple[str, int]:
         return COUNTS, self.width
 
-    def new_tally(self) -> Held[ColumnCounts]:
-        return Held(ColumnCounts.empty(self.width, self.presence))
+    def new_tally(self) -> DenseTally[ColumnCounts]:
+        return DenseTally(ColumnCounts.empty(self.width, self.presence))
 
     def count(self, x: Matrix, labels: np.ndarray, weights: np.ndarray, classes: int) -> ColumnCounts:
-        amounts, gaps = self.read(x)
+        amounts, is_missing = self.read(x)
         counts = _finite(sum_by_class(amounts, labels, weights, classes), x)
-        missing = np.zeros((classes, 1)) if gaps is None else sum_by_class(gaps, labels, weights, classes)
+        missing = (
+            np.zeros((classes, 1))
+            if is_missing is None
+            else sum_by_class(is_missing, labels, weights, classes)
+        )
         return ColumnCounts(counts, np.bincount(labels, weights, classes), missing if self.presence else None)
 
-    def scorer(self, tally: Held[ColumnCounts]) -> "CountScorer":
+    def scorer(self, tally: DenseTally[ColumnCounts]) -> "CountScorer":
         return CountScorer(self, tally.value)
 
     def read(self, x: Matrix) -> tuple[Matrix, Matrix | None]:
         """What each cell counts for and, if it matters, which cells are missing."""
         if self.presence:
             x = _without_repeats(x)
-        cells, gaps = _cells(x), None
+        cells = _cells(x)
+        is_missing = None
         if not cells.size:
             return x, None
         lowest = cells.min()
         if lowest != lowest:
-            gaps = cells != cells
-            lowest = np.where(gaps, 0, cells).min()
+            is_missing = cells != cells
+            lowest = np.where(is_missing, 0, cells).min()
         if not self.presence or self.threshold is None:
             if lowest < 0:
                 raise _blamed(x, cells < 0, "Negative values in data: {} has a count below zero")
             if self.presence and (cells > 1).any():
                 raise _blamed(x, cells > 1, "{} has a value above 1, but binarize=None takes only 0 to 1")
-            cells = cells if gaps is None else np.where(gaps, 0, cells)
+            cells = cells if is_missing is None else np.where(is_missing, 0, cells)
         else:
             if self.threshold < 0 and type(x) is Sparse:
                 raise DataError("binarize can't be below zero for a sparse matrix")
             if cells.dtype.kind == "f" and (lowest == -np.inf or np.fmax.reduce(cells, axis=None) == np.inf):
                 raise overflow_error(cells, getattr(x, "indices", None))
             cells = cells > self.threshold
-        return _with_cells(x, cells), _with_cells(x, gaps) if gaps is not None and self.presence else None
+        return _with_cells(x, cells), _with_cells(
+            x, is_missing
+        ) if is_missing is not None and self.presence else None
 
 
 class CountScorer:
     """The log-odds are linear: `x @ coefficients + constants`."""
 
     def __init__(self, model: CountModel, tally: ColumnCounts) -> None:
-        self.model, self.tally = model, tally
+        self.model = model
+        self.tally = tally
         self._alpha = alpha = np.maximum(model.alpha, SMALLEST_ALPHA)
         smoothed = tally.counts.sum(axis=0) - tally.counts if model.complement else tally.counts.copy()
         smoothed += alpha
@@ -98,23 +106,25 @@ class CountScorer:
             logs /= np.where(sums < 0, sums, -1.0) if model.normalised else -1.0
         elif model.presence:
             self._absences = np.log(np.maximum(tally.observed - tally.counts, 0) + alpha) - np.log(totals)
-            logs, self.constants = logs - self._absences, self._absences.sum(axis=1)
+            logs = logs - self._absences
+            self.constants = self._absences.sum(axis=1)
         self.coefficients = np.ascontiguousarray(logs.T)
 
     def evidence(self, x: Matrix, whole: bool) -> np.ndarray:
-        amounts, gaps = self.model.read(x)
+        amounts, is_missing = self.model.read(x)
         evidence = _finite(times(amounts, self.coefficients), x)
         if self.model.presence:
             evidence += self.constants
-        if gaps is not None:
-            evidence -= times(gaps, np.ascontiguousarray(self._absences.T))
+        if is_missing is not None:
+            evidence -= times(is_missing, np.ascontiguousarray(self._absences.T))
         return evidence
 
     def left_out(self, x: Matrix, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
-        model, lookup = self.model, self._lookup
-        amounts, gaps = model.read(_without_repeats(x))
+        model = self.model
+        lookup = self._lookup
+        amounts, is_missing = model.read(_without_repeats(x))
         fractional = model.presence and model.threshold is None and (_cells(amounts) % 1).any()
-        has_gaps = gaps is not None or (self.tally.missing is not None and self.tally.missing.any())
+        has_gaps = is_missing is not None or (self.tally.missing is not None and self.tally.missing.any())
         if isinstance(model.alpha, tuple) or model.normalised or fractional or has_gaps:
             return self.evidence(x, False)[:, None], True
         cells = _as_sparse(amounts)
@@ -122,7 +132,7 @@ class CountScorer:
         none = np.zeros(0)
         bag = Bag(cells.indptr, columns, cells.data.astype(float, copy=False)[:, None], none, none, none)
         event = "bernoulli" if model.presence else "complement" if model.complement else "multinomial"
-        evidence = term_evidence(bag, lookup, view_table([View(event, model.alpha)]), left_out)
+        evidence = term_log_likelihood(bag, lookup, view_table([View(event, model.alpha)]), left_out)
         if model.presence:
             entries = lookup.classes, lookup.values[:, 0], lookup.rows
             evidence[:, 0] += left_out_absence(*entries, model.width, model.alpha, left_out)
@@ -130,14 +140,16 @@ class CountScorer:
 
     def contributions(self, x: Matrix, first: np.ndarray, second: np.ndarray) -> Contributions:
         cells = _as_sparse(self.model.read(_without_repeats(x))[0])
-        rows, columns = np.arange(len(cells)).repeat(np.diff(cells.indptr)), cells.indices
+        rows = np.arange(len(cells)).repeat(np.diff(cells.indptr))
+        columns = cells.indices
         logs = self.log_probabilities
         amounts = cells.data * (logs[first[rows], columns] - logs[second[rows], columns])
         items = list(zip(columns.tolist(), amounts.tolist(), strict=True))
         bounds = cells.indptr.tolist()
         by_row: list[Any] = [items[start:end] for start, end in itertools.pairwise(bounds)]
         if self.model.presence:
-            evidence, each = self.evidence(x, False), np.arange(len(cells))
+            evidence = self.evidence(x, False)
+            each = np.arange(len(cells))
             rest = evidence[each, first] - evidence[each, second] - np.bincount(rows, amounts, len(cells))
             for row, amount in zip(by_row, rest.tolist(), strict=True):
                 row.append((ABSENT_COLUMNS, amount))
@@ -147,10 +159,13 @@ class CountScorer:
         """A multinomial row's probability is given its total."""
         from scipy.special import gammaln
 
-        density, ones = self.evidence(x, True), np.ones((self.model.width, 1))
-        amounts, gaps = self.model.read(_without_repeats(x))
+        density = self.evidence(x, True)
+        ones = np.ones((self.model.width, 1))
+        amounts, is_missing = self.model.read(_without_repeats(x))
         if self.model.presence:
-            return density, self.model.width - (np.zeros(1) if gaps is None else times(gaps, ones)[:, 0])
+            return density, self.model.width - (
+                np.zeros(1) if is_missing is None else times(is_missing, ones)[:, 0]
+            )
         totals = times(amounts, ones)
         orders = gammaln(totals + 1) - times(_with_cells(amounts, gammaln(_cells(amounts) + 1.0)), ones)
         return density + orders, totals[:, 0]
@@ -158,17 +173,16 @@ class CountScorer:
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
         from scipy.sparse import coo_array
 
-        rows, columns = [np.zeros(0, int)], [np.zeros(0, int)]
+        rows = [np.zeros(0, int)]
+        columns = [np.zeros(0, int)]
         for label, members in by_class(labels):
             chances = np.exp(self.log_probabilities[label])
             if self.model.presence:
                 owners, drawn = draw_presences(chances, len(members), rng)
             else:
                 totals = rng.poisson(self.tally.counts.sum() / self.tally.rows.sum(), len(members))
-                owners, drawn = (
-                    np.arange(len(members)).repeat(totals),
-                    draw_indices(chances, totals.sum(), rng),
-                )
+                owners = np.arange(len(members)).repeat(totals)
+                drawn = draw_indices(chances, totals.sum(), rng)
             rows.append(members[owners])
             columns.append(drawn)
         cells = np.concatenate(rows), np.concatenate(columns)
@@ -185,7 +199,8 @@ class CountScorer:
         lengths = seen.sum(axis=1)
         runs = np.column_stack([packed(lengths), lengths, lengths]).astype(np.int32)
         entries = seen.nonzero()[1].astype(np.int32), counts.T[seen][:, None]
-        totals, declared = counts.sum(axis=1, keepdims=True), np.ones(len(runs), bool)
+        totals = counts.sum(axis=1, keepdims=True)
+        declared = np.ones(len(runs), bool)
         return Lookup(runs, *entries, self.tally.rows, totals, len(runs), declared)
 
 

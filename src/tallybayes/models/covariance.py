@@ -23,11 +23,14 @@ def covariances_of(
     moments: Moments, spreads: Spreads, shared: bool, shrinkage: float, target: np.ndarray
 ) -> Covariances:
     """`shrinkage` is a number of imagined rows, whose columns are independent with the variances `target`."""
-    weight, scatter = moments.weight, moments.scatter
+    weight = moments.weight
+    scatter = moments.scatter
     if shared:
-        weight, scatter = weight.sum(axis=0, keepdims=True), scatter.sum(axis=0, keepdims=True)
+        weight = weight.sum(axis=0, keepdims=True)
+        scatter = scatter.sum(axis=0, keepdims=True)
     # In units of each column's scale, where one floor suits all.
-    deviations, active = np.sqrt(spreads.scale), spreads.active
+    deviations = np.sqrt(spreads.scale)
+    active = spreads.active
     units = active / deviations
     matrices = scatter / np.where(weight + shrinkage > 0, weight + shrinkage, 1.0)
     matrices *= units
@@ -53,7 +56,9 @@ def covariances_of(
                 # Too few rows to span the columns: imagine as many as are lacking.
                 matrix *= rows[index] / wanted
                 diagonal[index] += 1 - rows[index] / wanted
-                root, rows[index], regular[index] = _cholesky(matrix), wanted, False
+                root = _cholesky(matrix)
+                rows[index] = wanted
+                regular[index] = False
             if root is None:
                 root = _floored_root(matrix)
                 regular[index] &= shared  # a floor that every class shares cancels out

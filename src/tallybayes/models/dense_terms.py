@@ -13,14 +13,16 @@ from tallybayes.tally.term_counts import spell
 
 class DenseTerms:
     def __init__(self, scorer: TermScorer) -> None:
-        self._view, self._counts = scorer.model.views[0], scorer.table.snapshot()
+        self._view = scorer.model.views[0]
+        self._counts = scorer.table.snapshot()
         self._spelt = spell(self._counts.spellings, self._counts.text)
         self.terms = sorted(self._spelt)
         self.columns = {term: column for column, term in enumerate(self.terms)}
 
     @cached_property
     def scorer(self) -> CountScorer:
-        terms, view = self._counts, self._view
+        terms = self._counts
+        view = self._view
         counts = np.zeros((len(terms.rows), len(self.terms)))
         columns = np.array([self.columns[term] for term in self._spelt], int).repeat(terms.runs[:, 1])
         counts[terms.classes, columns] = terms.values[:, view.measure]

@@ -15,7 +15,8 @@ _CANCELLED = 1e-6  # relative: a scatter that shrinks this far has too few digit
 
 class DiagonalNormals:
     def __init__(self, spreads: Spreads, floor: float) -> None:
-        self._spreads, self._floor = spreads, floor
+        self._spreads = spreads
+        self._floor = floor
         self.means = np.ascontiguousarray(spreads.means)
         self.variances, self._borrowed = spreads.variances(False, floor)
         self._precisions = spreads.active / self.variances
@@ -30,14 +31,27 @@ class DiagonalNormals:
         return out
 
     def left_out(self, x: np.ndarray, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
-        out, inexact, spreads = self.log_likelihood(x), np.zeros(len(x), bool), self._spreads
+        out = self.log_likelihood(x)
+        inexact = np.zeros(len(x), bool)
+        spreads = self._spreads
         # Columns where some class's variance hangs on the scale, which moves with every row left out.
         tied = (self._borrowed | (self.variances < 4 * self._floor * spreads.scale)).any(axis=0)
         _leave_out(
             x.size * 10,
-            *(x, *left_out, spreads.active, tied, np.ascontiguousarray(spreads.weight), self.means),
-            *(np.ascontiguousarray(spreads.scatter), spreads.weight.sum(axis=0), spreads.within),
-            *(self.variances, self._borrowed, self._floor, out, inexact),
+            x,
+            *left_out,
+            spreads.active,
+            tied,
+            np.ascontiguousarray(spreads.weight),
+            self.means,
+            np.ascontiguousarray(spreads.scatter),
+            spreads.weight.sum(axis=0),
+            spreads.within,
+            self.variances,
+            self._borrowed,
+            self._floor,
+            out,
+            inexact,
         )
         return out, inexact
 
@@ -68,27 +82,33 @@ def _score(
     """False if a score is not finite."""
     last = len(x) - 1
     for first in range(0, len(x), 4):  # four rows share each load of the parameters
-        a, b, c, d = U(first), U(min(first + 1, last)), U(min(first + 2, last)), U(min(first + 3, last))
+        a = U(first)
+        b = U(min(first + 1, last))
+        c = U(min(first + 2, last))
+        d = U(min(first + 3, last))
         for label in range(len(means)):
             p = q = r = s = 0.0
             for column in range(x.shape[1]):
-                mean, precision = means[label, column], precisions[label, column]
+                mean = means[label, column]
+                precision = precisions[label, column]
                 p += (x[a, column] - mean) ** 2 * precision
                 q += (x[b, column] - mean) ** 2 * precision
                 r += (x[c, column] - mean) ** 2 * precision
                 s += (x[d, column] - mean) ** 2 * precision
             constant = constants[label]
-            out[a, label], out[b, label] = -0.5 * (p + constant), -0.5 * (q + constant)
-            out[c, label], out[d, label] = -0.5 * (r + constant), -0.5 * (s + constant)
+            out[a, label] = -0.5 * (p + constant)
+            out[b, label] = -0.5 * (q + constant)
+            out[c, label] = -0.5 * (r + constant)
+            out[d, label] = -0.5 * (s + constant)
     for row in range(len(x)):
         for label in range(len(means)):
             if out[row, label] > -math.inf:
                 continue
             total = 0.0
             for column in range(x.shape[1]):
-                gap = x[row, column] - means[label, column]
-                term = gap * gap * precisions[label, column] + log_dets[label, column]
-                total += term if gap == gap else 0.0
+                delta = x[row, column] - means[label, column]
+                term = delta * delta * precisions[label, column] + log_dets[label, column]
+                total += term if delta == delta else 0.0
             if not total < math.inf:
                 return False
             out[row, label] = -0.5 * total
@@ -115,17 +135,21 @@ def _leave_out(
 ) -> None:
     """Correct each row's scores for its own absence from the moments."""
     for row in range(len(x)):
-        own, weight = U(labels[row]), weights[row]
-        squares, ratio = 0.0, 1.0
+        own = U(labels[row])
+        weight = weights[row]
+        squares = 0.0
+        ratio = 1.0
         for column in range(x.shape[1]):
-            gap, held = x[row, column] - means[own, column], class_weights[own, column]
-            if gap != gap or not active[column]:
+            delta = x[row, column] - means[own, column]
+            held = class_weights[own, column]
+            if delta != delta or not active[column]:
                 continue
             if held - weight <= 1e-9 * held:
                 inexact[row] = True
                 continue
             share = 1.0 / (held - weight)
-            taken, before = weight * held * share * gap * gap, variances[own, column]
+            taken = weight * held * share * delta * delta
+            before = variances[own, column]
             left = scatter[own, column] - taken
             after = left * share
             if tied[column] or left < 0.5 * scatter[own, column]:
@@ -146,7 +170,7 @@ def _leave_out(
                     if label != own and new != old:
                         square = (x[row, column] - means[label, column]) ** 2
                         out[row, label] -= (square / new - square / old + math.log(new / old)) / 2
-            squares += gap * gap * ((held * share) ** 2 * before - after) / (after * before)
+            squares += delta * delta * ((held * share) ** 2 * before - after) / (after * before)
             ratio *= after / before
             if not 1e-100 < ratio < 1e100:  # one logarithm a row, unless the product would run out of range
                 squares += math.log(ratio)

@@ -7,19 +7,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes.data.matrices import NUMBERS
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.matrices import NUMBERS
 from tallybayes.models.covariance import covariances_of
 from tallybayes.models.diagonal import DiagonalNormals
 from tallybayes.models.multivariate import FullNormals
 from tallybayes.models.parts import Contributions, blended, overflow_error, scoring
 from tallybayes.models.spreads import VARIANCE_FLOOR, Spreads
 from tallybayes.models.term_scores import LeftOut
-from tallybayes.tally.held import Held
+from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.moments import DIAGONAL, FULL, POOLED, Moments, count_moments
 
 DETERMINANT = "(determinant)"
-SHARED, PER_CLASS = "shared", "per_class"
+SHARED = "shared"
+PER_CLASS = "per_class"
 LAYOUTS = {DIAGONAL: DIAGONAL, SHARED: POOLED, PER_CLASS: FULL}  # the least tally that each covariance needs
 MAX_COVARIANCE_CELLS = 1 << 29
 
@@ -43,9 +44,9 @@ class GaussianModel:
     def takes(self) -> tuple[str, int]:
         return NUMBERS, self.width
 
-    def new_tally(self) -> Held[Moments]:
+    def new_tally(self) -> DenseTally[Moments]:
         self._check_size(1)
-        return Held(Moments.empty(self.layout, self.width))
+        return DenseTally(Moments.empty(self.layout, self.width))
 
     def count(self, x: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int) -> Moments:
         self._check_size(classes if self.layout == FULL else 1)
@@ -54,7 +55,7 @@ class GaussianModel:
             raise overflow_error(x)
         return moments
 
-    def scorer(self, tally: Held[Moments]) -> "GaussianScorer":
+    def scorer(self, tally: DenseTally[Moments]) -> "GaussianScorer":
         return GaussianScorer(self, tally.value)
 
     def _check_size(self, matrices: int) -> None:
@@ -67,7 +68,9 @@ class GaussianModel:
 
 class GaussianScorer:
     def __init__(self, model: GaussianModel, moments: Moments) -> None:
-        self.model, self._moments, self.spreads = model, moments, Spreads.of(moments)
+        self.model = model
+        self._moments = moments
+        self.spreads = Spreads.of(moments)
         self._made: dict[GaussianView, DiagonalNormals | FullNormals] = {}
         self._used = [
             (self.normals(view), weight)
@@ -102,12 +105,11 @@ class GaussianScorer:
         ) | drifting
 
     def contributions(self, x: np.ndarray, first: np.ndarray, second: np.ndarray) -> Contributions:
-        by_column, determinants = np.zeros(x.shape), np.zeros(len(x))
+        by_column = np.zeros(x.shape)
+        determinants = np.zeros(len(x))
         for normals, weight in self._used:
-            (ours, our_rest), (theirs, their_rest) = (
-                normals.contributions(x, first),
-                normals.contributions(x, second),
-            )
+            (ours, our_rest) = normals.contributions(x, first)
+            (theirs, their_rest) = normals.contributions(x, second)
             by_column += weight * (ours - theirs)
             determinants += weight * (our_rest - their_rest)
         columns: Any = by_column.tolist()

@@ -19,10 +19,15 @@ _CANCELLED = 1e-5
 
 
 class FullNormals:
-    """With `tails` above 0, distances are judged as by Student's t with that many degrees of freedom."""
+    """With `degrees_of_freedom` above 0, distances are judged as by Student's t with that many degrees of freedom."""
 
-    def __init__(self, spreads: Spreads, covariances: Covariances, shared: bool, tails: float) -> None:
-        self._spreads, self.covariances, self._shared, self._tails = spreads, covariances, shared, tails
+    def __init__(
+        self, spreads: Spreads, covariances: Covariances, shared: bool, degrees_of_freedom: float
+    ) -> None:
+        self._spreads = spreads
+        self.covariances = covariances
+        self._shared = shared
+        self._degrees_of_freedom = degrees_of_freedom
         self.means = np.ascontiguousarray(spreads.means)
         whiteners = covariances.whiteners
         near = (np.square(whiteners @ spreads.centre).sum(axis=1) < _NEAR_ORIGIN).all()
@@ -39,7 +44,7 @@ class FullNormals:
         return slopes, -((self.means + priors @ self.means) * slopes).sum(axis=1) / 2
 
     def log_likelihood(self, x: np.ndarray, whole: bool = True) -> np.ndarray:
-        if whole or self._tails or not self._shared:
+        if whole or self._degrees_of_freedom or not self._shared:
             return self._from_distances(*self._distances(x))
         with np.errstate(invalid="ignore", over="ignore"):
             if len(self.means) == 2:  # their difference is enough, and a product with a vector is far quicker
@@ -48,21 +53,26 @@ class FullNormals:
             else:
                 scores = self._centred(x) @ self._slopes
         scores += self._offsets
-        if len(gappy := _rows_with_gaps(scores)):
-            scores[gappy] = self.log_likelihood(x[gappy])
+        if len(incomplete := _incomplete_rows(scores)):
+            scores[incomplete] = self.log_likelihood(x[incomplete])
         return scores
 
     def left_out(self, x: np.ndarray, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
         """By the Sherman-Morrison formula and the matrix determinant lemma."""
         squares, log_dets, observed = self._distances(x)
         labels, weight = left_out
-        each, group = np.arange(len(x)), 0 * labels if self._shared else labels
-        held, rows = self._spreads.weight.max(axis=1)[labels], self.covariances.rows[group]
+        each = np.arange(len(x))
+        group = 0 * labels if self._shared else labels
+        held = self._spreads.weight.max(axis=1)[labels]
+        rows = self.covariances.rows[group]
         emptied = held - weight <= 1e-9 * held
         weight = np.where(emptied, 0.0, weight)
-        held, rows = np.where(emptied, 1.0, held), np.where(rows > 0, rows, 1.0)
-        stretch, kept = held / (held - weight), 1 - weight / rows
-        pull, own = weight * stretch / rows, squares[each, labels]
+        held = np.where(emptied, 1.0, held)
+        rows = np.where(rows > 0, rows, 1.0)
+        stretch = held / (held - weight)
+        kept = 1 - weight / rows
+        pull = weight * stretch / rows
+        own = squares[each, labels]
         slack = 1 - pull * own
         inexact = emptied | (slack < _CANCELLED) | ~self.covariances.regular.all()
         inexact |= observed[:, 0] < self._spreads.active.sum()
@@ -79,7 +89,8 @@ class FullNormals:
 
     def contributions(self, x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's log-likelihood under its label: by column, and the determinant's term."""
-        by_column, determinants = np.empty(x.shape), np.empty(len(x))
+        by_column = np.empty(x.shape)
+        determinants = np.empty(len(x))
         observed = self._observed(x)
         for label, rows in by_class(labels):
             group = 0 if self._shared else label
@@ -115,7 +126,7 @@ class FullNormals:
     def _between(self) -> np.ndarray:
         """Squared distances between the means."""
         between = np.empty((len(self.means), len(self.means)))
-        _squared_gaps(
+        _squared_distances(
             between.size * self.means.shape[1], self._anchors.T[:, None].copy(), self._anchors, between
         )
         return between
@@ -130,11 +141,14 @@ class FullNormals:
 
     def _whitened(self, x: np.ndarray) -> np.ndarray:
         """Columns × covariances × rows. Whiteners are triangular, so working in bands skips most of their zeros."""
-        (rows, width), groups, centred = x.shape, len(self.covariances.whiteners), self._centred(x).T
+        (rows, width) = x.shape
+        groups = len(self.covariances.whiteners)
+        centred = self._centred(x).T
         white = np.empty((width * groups, rows))
         band = width if rows < 32 else max(_NARROWEST_BAND, width // 8)
         for start in range(0, width, band):
-            outputs, inputs = slice(start * groups, (start + band) * groups), slice(start + band)
+            outputs = slice(start * groups, (start + band) * groups)
+            inputs = slice(start + band)
             np.matmul(self._stacked[outputs, inputs], centred[inputs], out=white[outputs])
         return white.reshape(width, groups, rows)
 
@@ -143,25 +157,26 @@ class FullNormals:
 
     def _distances(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Squared Mahalanobis distances, with what broadcasts to them: log |Σ|, and the cells observed."""
-        squares, log_dets = np.empty((len(x), len(self.means))), self.covariances.log_dets[None]
+        squares = np.empty((len(x), len(self.means)))
+        log_dets = self.covariances.log_dets[None]
         with np.errstate(invalid="ignore", over="ignore"):
             for tile in _tiles(len(x), len(self._stacked)):
-                _squared_gaps(
+                _squared_distances(
                     squares[tile].size * x.shape[1], self._whitened(x[tile]), self._anchors, squares[tile]
                 )
-        if not len(gappy := _rows_with_gaps(squares)):
+        if not len(incomplete := _incomplete_rows(squares)):
             return squares, log_dets, self._spreads.active.sum(keepdims=True)[None]
-        if np.isinf(x[gappy]).any():
+        if np.isinf(x[incomplete]).any():
             raise overflow_error(x)
         log_dets = log_dets.repeat(len(x), axis=0)
         for group, whitener in enumerate(self.covariances.whiteners):
             classes = slice(None) if self._shared else slice(group, group + 1)
-            for tile in _tiles(len(gappy), self.means[classes].size):
-                rows = gappy[tile]
+            for tile in _tiles(len(incomplete), self.means[classes].size):
+                rows = incomplete[tile]
                 filled, log_dets[rows, group] = self.residuals(x[rows], self.means[classes], group)
                 white = (filled.reshape(-1, x.shape[1]) @ whitener.T).reshape(filled.shape)
                 squares[rows, classes] = np.einsum("rcd,rcd->rc", white, white)
-        if len(_rows_with_gaps(squares)):
+        if len(_incomplete_rows(squares)):
             raise overflow_error(x)
         observed = self._observed(x)
         return squares, log_dets * (observed > 0), observed
@@ -173,9 +188,9 @@ class FullNormals:
         observed: np.ndarray,
         spanned: np.ndarray | None = None,
     ) -> np.ndarray:
-        if self._tails:
-            squares = (self._tails + (observed if spanned is None else spanned)) * np.log1p(
-                squares / self._tails
+        if self._degrees_of_freedom:
+            squares = (self._degrees_of_freedom + (observed if spanned is None else spanned)) * np.log1p(
+                squares / self._degrees_of_freedom
             )
         squares += log_dets + observed * LOG_TWO_PI
         squares *= -0.5
@@ -187,7 +202,7 @@ def _tiles(rows: int, width: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, rows, step))
 
 
-def _rows_with_gaps(scores: np.ndarray) -> np.ndarray:
+def _incomplete_rows(scores: np.ndarray) -> np.ndarray:
     """A missing cell spoils its row's scores, which is cheaper to notice than to look for."""
     with np.errstate(invalid="ignore", over="ignore"):
         return (
@@ -198,7 +213,7 @@ def _rows_with_gaps(scores: np.ndarray) -> np.ndarray:
 
 
 @summing_kernel
-def _squared_gaps(white: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
+def _squared_distances(white: np.ndarray, anchors: np.ndarray, out: np.ndarray) -> None:
     totals = np.empty(len(out))
     for label in range(len(anchors)):
         group = np.uint64(min(label, white.shape[1] - 1))
@@ -223,7 +238,9 @@ def _fill(
 ) -> None:
     """With M the missing cells and O the others, r_M = -P_MM⁻¹ P_MO r_O and |Σ_OO| = |Σ| |P_MM|."""
     width = x.shape[1]
-    missing, root, solved = np.empty(width, np.uint64), np.empty((width, width)), np.empty(width)
+    missing = np.empty(width, np.uint64)
+    root = np.empty((width, width))
+    solved = np.empty(width)
     for row in range(len(x)):
         gaps = 0
         for column in range(width):
@@ -239,10 +256,11 @@ def _fill(
             log_dets[row] -= 2 * math.log(root[i, i])
         for label in range(len(means)):
             for column in range(width):
-                gap = x[row, column] - means[label, column]
-                filled[row, label, column] = gap if gap == gap else 0.0
+                delta = x[row, column] - means[label, column]
+                filled[row, label, column] = delta if delta == delta else 0.0
             for i in range(gaps):
-                total, at = 0.0, missing[i]
+                total = 0.0
+                at = missing[i]
                 for column in range(width):
                     total -= precision[at, column] * filled[row, label, column]
                 for k in range(i):

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.features.matrices import Sparse, malformed_sparse
+from tallybayes.data.matrices import Sparse, malformed_sparse
 from tallybayes.kernels import kernel, prefetch
 from tallybayes.tally.arithmetic import by_label
 
@@ -45,7 +45,8 @@ def has_repeats(x: Sparse) -> bool:
 @kernel
 def _add_rows(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
     for row in range(len(x)):
-        label, weight = U(labels[row]), weights[row]
+        label = U(labels[row])
+        weight = weights[row]
         for column in range(x.shape[1]):
             sums[label, column] += weight * x[row, column]
 
@@ -62,14 +63,16 @@ def _add_cells(
 ) -> bool:
     last = len(order) - 1
     for at, row in enumerate(order):
-        later, coming = order[min(at + 6, last)], order[min(at + 2, last)]
+        later = order[min(at + 6, last)]
+        coming = order[min(at + 2, last)]
         prefetch(indptr, later)
         prefetch(labels, later)
         prefetch(weights, later)
         for cell in range(indptr[coming], min(indptr[coming + 1], indptr[coming] + 256), 8):
             prefetch(indices, cell)
             prefetch(data, cell)
-        label, weight = U(labels[row]), weights[row]
+        label = U(labels[row])
+        weight = weights[row]
         for cell in range(indptr[row], indptr[row + 1]):
             column = indices[U(cell)]
             if not 0 <= column < sums.shape[1]:
@@ -87,25 +90,28 @@ def _multiply(
             return False
     cells = table.reshape(-1)
     for row in range(len(product)):
-        cell, end = indptr[row], indptr[row + 1]
+        cell = indptr[row]
+        end = indptr[row + 1]
         while cell + 4 <= end:  # four at a time, so that the sums are loaded and stored less often
             for later in range(cell + _AHEAD, min(cell + _AHEAD + 4, len(indices))):
                 for at in range(0, min(table.shape[1], 24) + 7, 8):
                     prefetch(cells, np.int64(indices[U(later)]) * table.shape[1] + at)
-            a, b, c, d = (
-                U(indices[U(cell)]),
-                U(indices[U(cell + 1)]),
-                U(indices[U(cell + 2)]),
-                U(indices[U(cell + 3)]),
-            )
-            p, q, r, s = data[U(cell)], data[U(cell + 1)], data[U(cell + 2)], data[U(cell + 3)]
+            a = U(indices[U(cell)])
+            b = U(indices[U(cell + 1)])
+            c = U(indices[U(cell + 2)])
+            d = U(indices[U(cell + 3)])
+            p = data[U(cell)]
+            q = data[U(cell + 1)]
+            r = data[U(cell + 2)]
+            s = data[U(cell + 3)]
             for at in range(table.shape[1]):
                 product[row, at] += (p * table[a, at] + q * table[b, at]) + (
                     r * table[c, at] + s * table[d, at]
                 )
             cell += 4
         for last in range(cell, end):
-            column, amount = U(indices[U(last)]), data[U(last)]
+            column = U(indices[U(last)])
+            amount = data[U(last)]
             for at in range(table.shape[1]):
                 product[row, at] += amount * table[column, at]
     return True

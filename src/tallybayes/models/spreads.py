@@ -33,10 +33,13 @@ class Spreads(NamedTuple):
         A class that is constant in a column would rule out every other value. So it borrows the spread that one
         more row would give it, which for a lone row is the whole scale.
         """
-        weight, scatter, rows = self.weight, self.scatter, self.weight
+        weight = self.weight
+        scatter = self.scatter
+        rows = self.weight
         if pooled:
             rows = weight.max(axis=0, keepdims=True)
-            weight, scatter = weight.sum(axis=0, keepdims=True), scatter.sum(axis=0, keepdims=True)
+            weight = weight.sum(axis=0, keepdims=True)
+            scatter = scatter.sum(axis=0, keepdims=True)
         variances = scatter / np.where(weight > 0, weight, 1.0)
         borrowed = variances <= CONSTANT * self.scale
         if pooled:  # a column that is constant in every class parts them perfectly

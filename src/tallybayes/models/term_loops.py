@@ -12,13 +12,13 @@ MULTINOMIAL, COMPLEMENT, BERNOULLI = range(3)
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 _WIDE = 8  # a term that more than an eighth of the classes have
 _SLIGHT = 1 / 80
-_DUST = 1e-12  # relative: what subtracting fractional weights leaves of nothing
+RELATIVE_TOLERANCE = 1e-12  # relative: what subtracting fractional weights leaves of nothing
 
 
 @helper
 def others(whole: Any, part: Any) -> Any:
     """`whole - part`, never below zero nor a speck above it. For numbers or arrays."""
-    return (whole - part) * (whole - part > _DUST * whole)
+    return (whole - part) * (whole - part > RELATIVE_TOLERANCE * whole)
 
 
 @helper
@@ -53,8 +53,8 @@ def _log_of_loss(x: float) -> float:
 
 
 @helper
-def _rarity(holders: float, rows: float) -> float:
-    return math.log((rows + 1.0) / (holders + 0.5))
+def _idf(document_frequency: float, rows: float) -> float:
+    return math.log((rows + 1.0) / (document_frequency + 0.5))
 
 
 @helper
@@ -77,7 +77,9 @@ def _add_lifts(
     unseen: np.ndarray,
 ) -> None:
     """Add each packed entry's lift, and each term's score for a class that never saw it."""
-    event, alpha, measure = int(view[0]), view[1], int(view[2])
+    event = int(view[0])
+    alpha = view[1]
+    measure = int(view[2])
     baseline = math.log(alpha) if event == MULTINOMIAL else 0.0
     for term in range(len(unseen)):
         whole = 0.0
@@ -86,7 +88,8 @@ def _add_lifts(
             baseline = term_score(event, 0.0, whole, alpha)
         unseen[term] += weight * baseline
         for entry in range(first[term], first[term + 1]):
-            own, below = held[U(entry), measure], baseline
+            own = held[U(entry), measure]
+            below = baseline
             if event == BERNOULLI:
                 whole = rows[classes[entry]]
                 below = term_score(event, 0.0, whole, alpha)
@@ -102,14 +105,17 @@ def _pack(
     first[0] = 0
     for term in range(len(runs)):
         first[term + 1] = first[term] + runs[term, 1]
-    packed, held = np.empty(first[len(runs)], np.int32), np.empty((first[len(runs)], values.shape[1]))
+    packed = np.empty(first[len(runs)], np.int32)
+    held = np.empty((first[len(runs)], values.shape[1]))
     for term in range(len(runs)):
         coming = runs[min(term + 8, len(runs) - 1), 0]
         prefetch(classes, coming)
         prefetch(values, coming)
         for offset in range(runs[term, 1]):
-            source, target = U(runs[term, 0] + offset), U(first[term] + offset)
-            packed[target], held[target, 0] = classes[source], values[source, 0]
+            source = U(runs[term, 0] + offset)
+            target = U(first[term] + offset)
+            packed[target] = classes[source]
+            held[target, 0] = values[source, 0]
             for measure in range(1, values.shape[1]):
                 held[target, measure] = values[source, measure]
     return first, packed, held
@@ -120,7 +126,8 @@ def _spread(
     first: np.ndarray, classes: np.ndarray, lifts: np.ndarray, width: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Terms that many classes have are quicker to add as whole rows: each one's row, or 0, and the rows."""
-    places, count = np.zeros(len(first) - 1, np.int32), 1
+    places = np.zeros(len(first) - 1, np.int32)
+    count = 1
     for term in range(len(places)):
         is_wide = _WIDE * (first[term + 1] - first[term]) > width
         places[term] = count * is_wide
@@ -150,19 +157,25 @@ def score_rows(
     out: np.ndarray,
 ) -> None:
     first, packed, held = _pack(runs, classes, values)
-    lifts, unseen, stress = np.zeros(len(packed)), np.zeros(len(runs)), np.zeros(len(runs))
-    per_unit, sums = np.zeros(len(rows)), np.zeros(len(rows))
-    wide, narrow, shares = (
-        np.empty(len(runs) + 4, np.uint64),
-        np.empty(len(runs) + 1, np.uint64),
-        np.empty(len(runs) + 4),
-    )
+    lifts = np.zeros(len(packed))
+    unseen = np.zeros(len(runs))
+    term_weights = np.zeros(len(runs))
+    per_unit = np.zeros(len(rows))
+    sums = np.zeros(len(rows))
+    wide = np.empty(len(runs) + 4, np.uint64)
+    narrow = np.empty(len(runs) + 1, np.uint64)
+    shares = np.empty(len(runs) + 4)
     all_rows = 0.0
     for label in range(len(rows)):
         all_rows += rows[label]
     for index in range(len(views)):
-        view, weight, output = views[index], weights[index], min(index, out.shape[1] - 1)
-        event, alpha, measure, query = int(view[0]), view[1], int(view[2]), int(view[3])
+        view = views[index]
+        weight = weights[index]
+        output = min(index, out.shape[1] - 1)
+        event = int(view[0])
+        alpha = view[1]
+        measure = int(view[2])
+        query = int(view[3])
         _add_lifts(first, packed, held, rows, view, weight, lifts, unseen)
         grand_total = _sum_run(totals, 0, len(rows), measure)
         for label in range(len(rows)):
@@ -173,48 +186,61 @@ def score_rows(
             if following[3] == query and following[4] == view[4] and following[5] == view[5]:
                 continue  # views that read a row alike share one pass over the rows
         for term in range(len(runs)):
-            stress[term] = declared[term] if len(declared) else runs[term, 1] > 0
-            if view[5] and stress[term]:
-                stress[term] = _rarity(_sum_run(held, first[term], runs[term, 1], 0), all_rows)
+            term_weights[term] = declared[term] if len(declared) else runs[term, 1] > 0
+            if view[5] and term_weights[term]:
+                term_weights[term] = _idf(_sum_run(held, first[term], runs[term, 1], 0), all_rows)
         places, table = _spread(first, packed, lifts, len(rows))
         for row in range(len(indptr) - 1):
-            start, end = indptr[row], indptr[row + 1]
+            start = indptr[row]
+            end = indptr[row + 1]
             scale = 1.0
             if view[4]:
                 square = 0.0
                 for cell in range(start, end):
-                    square += (amounts[U(cell), query] * stress[U(terms[U(cell)])]) ** 2
+                    square += (amounts[U(cell), query] * term_weights[U(terms[U(cell)])]) ** 2
                 scale = 1.0 / math.sqrt(square) if square else 0.0
             for target in range(start, end) if by_term else range(row, row + 1):
                 mass = shared = 0.0
                 wides = narrows = 0
                 for cell in range(target, target + 1) if by_term else range(start, end):
                     term = terms[U(cell)]
-                    amount, place = amounts[U(cell), query] * stress[U(term)], places[U(term)]
+                    amount = amounts[U(cell), query] * term_weights[U(term)]
+                    place = places[U(term)]
                     mass += amount
                     shared += amount * unseen[U(term)]
-                    wide[U(wides)], shares[U(wides)], narrow[U(narrows)] = place, amount, cell
+                    wide[U(wides)] = place
+                    shares[U(wides)] = amount
+                    narrow[U(narrows)] = cell
                     wides += place > 0
                     narrows += (place == 0) & (amount != 0)
                 for at in range(wides, wides + 3):
-                    wide[U(at)], shares[U(at)] = 0, 0.0
+                    wide[U(at)] = 0
+                    shares[U(at)] = 0.0
                 for at in range(0, wides, 4):  # four at a time, to load and store the sums less often
-                    a, b, c, d = wide[U(at)], wide[U(at + 1)], wide[U(at + 2)], wide[U(at + 3)]
-                    p, q, r, s = shares[U(at)], shares[U(at + 1)], shares[U(at + 2)], shares[U(at + 3)]
+                    a = wide[U(at)]
+                    b = wide[U(at + 1)]
+                    c = wide[U(at + 2)]
+                    d = wide[U(at + 3)]
+                    p = shares[U(at)]
+                    q = shares[U(at + 1)]
+                    r = shares[U(at + 2)]
+                    s = shares[U(at + 3)]
                     for label in range(len(rows)):
                         sums[label] += (p * table[a, label] + q * table[b, label]) + (
                             r * table[c, label] + s * table[d, label]
                         )
                 for at in range(narrows):
                     term = terms[narrow[at]]
-                    amount = amounts[narrow[at], query] * stress[U(term)]
+                    amount = amounts[narrow[at], query] * term_weights[U(term)]
                     for entry in range(first[U(term)], first[U(term + 1)]):
                         sums[U(packed[U(entry)])] += amount * lifts[U(entry)]
                 for label in range(len(rows)):
                     out[U(target), output, label] += scale * (sums[label] + shared + mass * per_unit[label])
                     sums[label] = 0.0
         if index + 1 < len(views):
-            lifts, unseen, per_unit = np.zeros(len(packed)), np.zeros(len(runs)), np.zeros(len(rows))
+            lifts = np.zeros(len(packed))
+            unseen = np.zeros(len(runs))
+            per_unit = np.zeros(len(rows))
 
 
 @kernel
@@ -235,30 +261,35 @@ def score_left_out(
     out: np.ndarray,
 ) -> None:
     first, packed, counts = _pack(runs, classes, values)
-    wholes, holders = np.empty(len(runs)), np.empty(len(runs))
+    wholes = np.empty(len(runs))
+    document_frequency = np.empty(len(runs))
     all_rows = 0.0
     for label in range(len(rows)):
         all_rows += rows[label]
     for index in range(len(views)):
         view = views[index]
-        event, alpha, measure, query = int(view[0]), view[1], int(view[2]), int(view[3])
-        lifts, unseen = np.zeros(len(packed)), np.zeros(len(runs))
+        event = int(view[0])
+        alpha = view[1]
+        measure = int(view[2])
+        query = int(view[3])
+        lifts = np.zeros(len(packed))
+        unseen = np.zeros(len(runs))
         _add_lifts(first, packed, counts, rows, view, 1.0, lifts, unseen)
         for term in range(len(runs)):
             wholes[term] = _sum_run(counts, first[term], runs[term, 1], measure)
-            holders[term] = _sum_run(counts, first[term], runs[term, 1], 0)
+            document_frequency[term] = _sum_run(counts, first[term], runs[term, 1], 0)
         grand_total = _sum_run(totals, 0, len(rows), measure)
         for row in range(len(indptr) - 1):
-            own, weight, sums = labels[row], weights[row], out[row, index]
+            own = labels[row]
+            weight = weights[row]
+            sums = out[row, index]
             own_rows = others(rows[own], weight)
             own_unseen = math.log(alpha) if event == MULTINOMIAL else term_score(event, 0.0, own_rows, alpha)
             mass = shared = square = taken = own_sum = 0.0
             vanished = 0
             for cell in range(indptr[row], indptr[row + 1]):
-                later, coming = (
-                    terms[U(min(cell + 8, len(terms) - 1))],
-                    terms[U(min(cell + 4, len(terms) - 1))],
-                )
+                later = terms[U(min(cell + 8, len(terms) - 1))]
+                coming = terms[U(min(cell + 4, len(terms) - 1))]
                 prefetch(first, later)
                 prefetch(wholes, later)
                 prefetch(unseen, later)
@@ -266,7 +297,8 @@ def score_left_out(
                 prefetch(lifts, first[U(coming)])
                 prefetch(counts, first[U(coming)])
                 term = terms[U(cell)]
-                start, end = first[U(term)], first[U(term + 1)]
+                start = first[U(term)]
+                end = first[U(term + 1)]
                 if start == end:  # outside the dictionary
                     continue
                 share = weight * amounts[U(cell), measure]
@@ -278,8 +310,8 @@ def score_left_out(
                         continue
                 amount = amounts[U(cell), query]
                 if view[5]:
-                    amount *= _rarity(
-                        others(holders[U(term)], weight * amounts[U(cell), 0]), all_rows - weight
+                    amount *= _idf(
+                        others(document_frequency[U(term)], weight * amounts[U(cell), 0]), all_rows - weight
                     )
                 mass += amount
                 square += amount * amount
@@ -287,7 +319,8 @@ def score_left_out(
                     baseline = term_score(event, 0.0, whole, alpha)
                     shared += amount * baseline
                     for entry in range(start, end):
-                        label, held = packed[U(entry)], counts[U(entry), measure]
+                        label = packed[U(entry)]
+                        held = counts[U(entry), measure]
                         lost = share * (label != own) / (others(wholes[U(term)], held) + alpha)
                         if lost < _SLIGHT:
                             score = lifts[U(entry)] + unseen[U(term)] + _log_of_loss(lost)

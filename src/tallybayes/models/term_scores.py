@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.features.terms import Bag
 from tallybayes.models.term_loops import (
     BERNOULLI,
     COMPLEMENT,
@@ -21,6 +20,7 @@ from tallybayes.models.term_loops import (
 )
 from tallybayes.tally.arithmetic import by_label
 from tallybayes.tally.term_counts import Lookup
+from tallybayes.tokens.terms import Bag
 
 EVENTS = {"multinomial": MULTINOMIAL, "complement": COMPLEMENT, "bernoulli": BERNOULLI}
 SMALLEST_ALPHA = 1e-300  # stands in for 0, whose meaning is the limit
@@ -45,12 +45,14 @@ class LeftOut(NamedTuple):
 
 
 def view_table(views: Sequence[View]) -> np.ndarray:
-    """Views in the form that `term_evidence` takes."""
+    """Views in the form that `term_log_likelihood` takes."""
     rows = [(EVENTS[view.event], max(view.alpha, SMALLEST_ALPHA), *view[2:]) for view in views]
     return np.array(rows, float).reshape(len(views), len(View._fields))
 
 
-def term_evidence(bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut | None = None) -> np.ndarray:
+def term_log_likelihood(
+    bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut | None = None
+) -> np.ndarray:
     """Log-likelihoods, rows × views × classes, each row against the tally less itself if `left_out`.
 
     A Bernoulli view still lacks `absence_scores`.
@@ -63,7 +65,7 @@ def term_evidence(bag: Bag, lookup: Lookup, views: np.ndarray, left_out: LeftOut
     return out
 
 
-def blended_evidence(
+def blended_log_likelihood(
     bag: Bag, lookup: Lookup, views: np.ndarray, weights: np.ndarray, by_term: bool = False
 ) -> np.ndarray:
     """The weighted sum over views, at little more than one view's cost: rows (or cells) × classes."""
@@ -71,7 +73,7 @@ def blended_evidence(
 
 
 def term_contributions(bag: Bag, lookup: Lookup, views: np.ndarray) -> np.ndarray:
-    """`term_evidence` split by cell of the bag: cells × views × classes."""
+    """`term_log_likelihood` split by cell of the bag: cells × views × classes."""
     return _score(bag, lookup, views, np.ones(len(views)), len(views), by_term=True)
 
 
@@ -91,9 +93,11 @@ def left_out_absence(
     held = held[by_label(classes, len(rows))]
     bounds = np.append(0, np.bincount(classes, minlength=len(rows)).cumsum())
     for label in np.unique(left_out.labels):
-        own, members = held[bounds[label] : bounds[label + 1]], (left_out.labels == label).nonzero()[0]
+        own = held[bounds[label] : bounds[label + 1]]
+        members = (left_out.labels == label).nonzero()[0]
         weights, which = np.unique(left_out.weights[members], return_inverse=True)
-        zeros, smaller = np.zeros(len(own), int), others(rows[label], weights[:, None])
+        zeros = np.zeros(len(own), int)
+        smaller = others(rows[label], weights[:, None])
         own_scores = np.concatenate([absence_scores(zeros, own, left, size, alpha) for left in smaller])
         scores[members, label] = own_scores[which]
     return scores

@@ -6,22 +6,22 @@ from functools import cached_property
 
 import numpy as np
 
-from tallybayes.features.terms import PRESENCE, TERMS, Bag, TermSpace, bag_of
-from tallybayes.features.text import shown_term
-from tallybayes.features.tokenizer import given_tokens
+from tallybayes.data.text import shown_term
 from tallybayes.models.parts import Contributions, blended, scoring
 from tallybayes.models.term_scores import (
     LeftOut,
     View,
     absence_scores,
-    blended_evidence,
+    blended_log_likelihood,
     left_out_absence,
-    term_evidence,
+    term_log_likelihood,
     view_table,
 )
 from tallybayes.models.words import WordDensity
 from tallybayes.tally.term_counts import TermCounts, count_terms, spell
 from tallybayes.tally.term_table import TermTable
+from tallybayes.tokens.terms import PRESENCE, TERMS, Bag, TermSpace, bag_of
+from tallybayes.tokens.tokenizer import given_tokens
 
 ABSENT_WORDS = "(absent words)"
 
@@ -61,8 +61,10 @@ class TermModel:
 
 class TermScorer:
     def __init__(self, model: TermModel, table: TermTable) -> None:
-        self.model, self.table = model, table
-        self._views, self._weights = view_table(model.views), np.array(model.weights)
+        self.model = model
+        self.table = table
+        self._views = view_table(model.views)
+        self._weights = np.array(model.weights)
         self._absence = None
         if model.is_bernoulli:
             classes, values = table.entries()
@@ -74,13 +76,13 @@ class TermScorer:
         return WordDensity(self.table, self.model.density or self.model.views[0], self.model.space)
 
     def evidence(self, bag: Bag, whole: bool) -> np.ndarray:
-        evidence = blended_evidence(bag, self.table.lookup(bag.keys), self._views, self._weights)
+        evidence = blended_log_likelihood(bag, self.table.lookup(bag.keys), self._views, self._weights)
         if self._absence is not None:
             evidence += _if_any(bag, self._absence)
         return evidence
 
     def left_out(self, bag: Bag, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
-        evidence = term_evidence(bag, self.table.lookup(bag.keys), self._views, left_out)
+        evidence = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views, left_out)
         if self._absence is not None:
             evidence[:, 0] += left_out_absence(*self._entries, left_out)
             evidence[:, 0] = _if_any(bag, evidence[:, 0])
@@ -88,9 +90,11 @@ class TermScorer:
 
     def contributions(self, bag: Bag, first: np.ndarray, second: np.ndarray) -> Contributions:
         lookup = self.table.lookup(bag.keys)
-        by_term = blended_evidence(bag, lookup, self._views, self._weights, by_term=True)
-        cells, lengths = np.arange(len(by_term)), np.diff(bag.indptr)
-        firsts, seconds = first.repeat(lengths), second.repeat(lengths)
+        by_term = blended_log_likelihood(bag, lookup, self._views, self._weights, by_term=True)
+        cells = np.arange(len(by_term))
+        lengths = np.diff(bag.indptr)
+        firsts = first.repeat(lengths)
+        seconds = second.repeat(lengths)
         amounts = by_term[cells, firsts] - by_term[cells, seconds]
         names = [shown_term(term) for term in spell(bag.spellings, bag.text)]
         known = (lookup.declared if len(lookup.declared) else lookup.runs[:, 1] > 0)[bag.terms]
@@ -127,9 +131,7 @@ def _declared_terms(dictionary: tuple[tuple[str, ...], ...]) -> TermCounts:
         bag_of(tokens._replace(rows=tokens.rows[lengths == length]), TermSpace(length, length))
         for length in np.unique(lengths).tolist()
     ]
-    keys, spellings = (
-        np.concatenate([bag.keys for bag in bags]),
-        np.concatenate([bag.spellings for bag in bags]),
-    )
+    keys = np.concatenate([bag.keys for bag in bags])
+    spellings = np.concatenate([bag.spellings for bag in bags])
     no_entries = np.zeros((len(keys), 3), np.int32), np.zeros(0, np.int32), np.zeros((0, 1)), np.zeros(0)
     return TermCounts(keys, *no_entries, spellings, tokens.text)

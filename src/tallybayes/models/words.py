@@ -10,18 +10,26 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.terms import Bag, TermSpace
 from tallybayes.models.parts import by_class, draw_indices
-from tallybayes.models.term_scores import SMALLEST_ALPHA, View, absence_scores, term_evidence, view_table
+from tallybayes.models.term_scores import (
+    SMALLEST_ALPHA,
+    View,
+    absence_scores,
+    term_log_likelihood,
+    view_table,
+)
 from tallybayes.tally.term_counts import spell
 from tallybayes.tally.term_table import TermTable
+from tallybayes.tokens.terms import Bag, TermSpace
 
 UNKNOWN_WORD = 1e-10  # below any known word's probability, so that foreign text scores lowest
 
 
 class WordDensity:
     def __init__(self, table: TermTable, view: View, space: TermSpace) -> None:
-        self._table, self._view, self._hashed = table, view, space.word_slots > 0
+        self._table = table
+        self._view = view
+        self._hashed = space.word_slots > 0
         self._alpha = max(view.alpha, SMALLEST_ALPHA)
         self._terms = terms = table.snapshot()
         self._is_word = _are_words(terms.keys)
@@ -29,7 +37,8 @@ class WordDensity:
         lengths = terms.runs[:, 1]
         entries = self._is_word.repeat(lengths)
         self._owners = np.arange(self.size).repeat(lengths[self._is_word])
-        self._classes, self._counts = terms.classes[entries], terms.values[entries, view.measure]
+        self._classes = terms.classes[entries]
+        self._counts = terms.values[entries, view.measure]
         self._totals = np.bincount(self._classes, self._counts, len(table.rows))
         self._ending = 3 / (3 + max(self._totals.sum() / table.rows.sum(), UNKNOWN_WORD))
 
@@ -65,12 +74,14 @@ class WordDensity:
         return [(self.spellings[word], float(ratios[word])) for word in chosen.tolist()]
 
     def log_density(self, bag: Bag) -> tuple[np.ndarray, np.ndarray]:
-        lookup, is_word = self._table.lookup(bag.keys), _are_words(bag.keys)
+        lookup = self._table.lookup(bag.keys)
+        is_word = _are_words(bag.keys)
         known = is_word & (lookup.declared if len(lookup.declared) else lookup.runs[:, 1] > 0)
         totals = np.repeat(self._totals[:, None], lookup.totals.shape[1], axis=1)
         lookup = lookup._replace(totals=totals, size=self.size, declared=known)
-        density = term_evidence(bag, lookup, view_table([self._view]))[:, 0]
-        rows, amounts = np.arange(len(density)).repeat(np.diff(bag.indptr)), bag.amounts[:, self._view.query]
+        density = term_log_likelihood(bag, lookup, view_table([self._view]))[:, 0]
+        rows = np.arange(len(density)).repeat(np.diff(bag.indptr))
+        amounts = bag.amounts[:, self._view.query]
         lengths = np.bincount(rows, amounts * is_word[bag.terms], len(density))
         unknown = lengths - np.bincount(rows, amounts * known[bag.terms], len(density))
         density += unknown[:, None] * math.log(UNKNOWN_WORD)

@@ -8,13 +8,15 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from tallybayes.classifier.core import Classifier
-from tallybayes.features.examples import Examples, places_in
-from tallybayes.features.table import DATE
+from tallybayes.data.examples import Examples, places_in
+from tallybayes.data.table import DATE
 from tallybayes.report import style
 from tallybayes.report.columns import kinds_of
 from tallybayes.report.plane import Plane, plane_of
 
-_GRID, _MOST_POINTS, _MOST_GRID_SCORES = 300, 4000, 8_000_000
+_GRID = 300
+_MOST_POINTS = 4000
+_MOST_GRID_SCORES = 8_000_000
 # Mahalanobis radii that enclose half, and nine tenths, of a two-dimensional normal.
 _RADII = np.sqrt(-2 * np.log([0.5, 0.1]))
 _CIRCLE = np.array([np.cos(turn := np.linspace(0, 2 * np.pi, 100)), np.sin(turn)])
@@ -23,7 +25,8 @@ _CIRCLE = np.array([np.cos(turn := np.linspace(0, 2 * np.pi, 100)), np.sin(turn)
 def boundary(classifier: Classifier, examples: Examples, columns: Any = None, ax: Axes | None = None) -> Axes:
     if (count := len(examples.codes)) > _MOST_POINTS:
         examples = examples.take(np.random.default_rng(0).choice(count, _MOST_POINTS, replace=False))
-    plane, names = plane_of(classifier, examples.rows, columns), list(map(style.shown, classifier.labels))
+    plane = plane_of(classifier, examples.rows, columns)
+    names = list(map(style.shown, classifier.labels))
     is_crowded = len(names) > len(style.PALETTE)
     ax = style.axes(ax, *((7.5, 6.5) if is_crowded else (style.WIDTH, style.HEIGHT)))
     colours = to_rgba_array([*style.colours(len(names)), style.GREY])  # the last is for an unknown class
@@ -35,10 +38,12 @@ def boundary(classifier: Classifier, examples: Examples, columns: Any = None, ax
         if classifier.class_weights[place]
     }
     known = np.isfinite(plane.points).all(axis=1)
-    points, places = plane.points[known], places_in(classifier.labels, examples.labels)[examples.codes[known]]
+    points = plane.points[known]
+    places = places_in(classifier.labels, examples.labels)[examples.codes[known]]
     low, high = _limits(points, np.concatenate([outer for _, outer in ellipses.values()]))
     _regions(ax, plane, low, high, colours)
-    size, alpha = np.clip(6000 / max(len(points), 1), 5, 18), 0.4 if is_crowded else 0.65
+    size = np.clip(6000 / max(len(points), 1), 5, 18)
+    alpha = 0.4 if is_crowded else 0.65
     ax.scatter(points[:, 0], points[:, 1], size, colours[places], alpha=alpha, linewidths=0, rasterized=True)
     for place, rings in ellipses.items():
         for ring, width in zip(rings[: 1 if is_crowded else 2], (1.5, 0.8), strict=False):
@@ -58,9 +63,11 @@ def boundary(classifier: Classifier, examples: Examples, columns: Any = None, ax
 
 def _limits(points: np.ndarray, rings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All the contours, and the points but for any so far out that they would squash the rest."""
-    low, high = rings.min(axis=0), rings.max(axis=0)
+    low = rings.min(axis=0)
+    high = rings.max(axis=0)
     near = points[((points > 2 * low - high) & (points < 2 * high - low)).all(axis=1)]
-    low, high = np.vstack([low, near]).min(axis=0), np.vstack([high, near]).max(axis=0)
+    low = np.vstack([low, near]).min(axis=0)
+    high = np.vstack([high, near]).max(axis=0)
     return low - 0.04 * (high - low), high + 0.04 * (high - low)
 
 
@@ -68,7 +75,8 @@ def _regions(ax: Axes, plane: Plane, low: np.ndarray, high: np.ndarray, colours:
     side = min(_GRID, int((_MOST_GRID_SCORES / len(plane.means)) ** 0.5))
     grid = np.meshgrid(*np.linspace(low, high, side).T)
     scores = plane.scores(np.reshape(grid, (2, -1)).T).reshape(side, side, -1)
-    ranked, winners = np.sort(scores, axis=2), scores.argmax(axis=2)
+    ranked = np.sort(scores, axis=2)
+    winners = scores.argmax(axis=2)
     for place in np.unique(winners).tolist():
         # A class's lead over the best other is smooth, so its zero contour has no stair steps.
         rival = np.where(winners == place, ranked[..., -min(2, len(plane.means))], ranked[..., -1])

@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.analysis.explanation import explain
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.explanation import explain
+from tallybayes.data.levels import plain_value
+from tallybayes.data.matrices import CATEGORIES, MatrixFeatures, Sparse, shown_value
+from tallybayes.data.rows import Rows, take
+from tallybayes.data.table import CATEGORY, NUMBER, TEXT, TableFeatures, category_key, numbers_of
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.levels import plain_value
-from tallybayes.features.matrices import CATEGORIES, MatrixFeatures, Sparse, shown_value
-from tallybayes.features.rows import Rows, take
-from tallybayes.features.table import CATEGORY, NUMBER, TEXT, TableFeatures, category_key, numbers_of
 from tallybayes.io.reader import name_key
 from tallybayes.models.gaussian import GaussianScorer
 
 MOST_CATEGORIES = 7  # in a picture, one for each colour
-_ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY = 300, 200_000
+_ROWS_TO_RANK_BY = 300
+_CELLS_TO_RANK_BY = 200_000
 
 
 def kinds_of(classifier: Classifier) -> dict[str, str]:
@@ -68,7 +69,8 @@ def categories(classifier: Classifier, rows: Rows, name: str) -> list[str]:
 
 def most_telling(classifier: Classifier, rows: Rows, most: int) -> list[str]:
     """The columns worth drawing that give the most evidence for or against these rows' predictions."""
-    kinds, evidence = kinds_of(classifier), Counter[str]()
+    kinds = kinds_of(classifier)
+    evidence = Counter[str]()
     count = min(len(rows), _ROWS_TO_RANK_BY, _CELLS_TO_RANK_BY // max(len(kinds), 1) + 1)
     for explanation in explain(classifier, take(rows, np.arange(count) * len(rows) // count)):
         amounts = explanation.contributions

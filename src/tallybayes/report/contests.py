@@ -23,7 +23,10 @@ def learning_curves(result: Mapping[str, Any], ax: Axes | None = None) -> Axes:
             "learning curves need the result of tallybayes.comparison.compare(X, y),"
             " or the JSON of tallybayes compare --learning-curves"
         )
-    ax, sizes, lines, names = style.axes(ax), result["curve_rows"], [], []
+    ax = style.axes(ax)
+    sizes = result["curve_rows"]
+    lines = []
+    names = []
     for family, colours in _COLOURS.items():
         models = sorted(
             (own for own in result["models"] if own["family"] == family), key=lambda own: own["name"]
@@ -43,7 +46,8 @@ def accuracies(result: Mapping[str, Any], ax: Axes | None = None) -> Axes:
     """With two standard errors to either side."""
     ax = style.axes(ax)
     for row, model in enumerate(result["models"]):
-        accuracy, colour = model["accuracy"], _COLOURS[model["family"]][0]
+        accuracy = model["accuracy"]
+        colour = _COLOURS[model["family"]][0]
         reach = 2 * (accuracy * (1 - accuracy) / result["rows"]) ** 0.5
         ax.hlines(
             row, max(accuracy - reach, 0), min(accuracy + reach, 1), color=colour, alpha=0.35, linewidth=3

@@ -8,13 +8,14 @@ from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
 from tallybayes.classifier.core import Classifier
+from tallybayes.data.examples import Examples
+from tallybayes.data.table import CATEGORY, DATE
 from tallybayes.errors import DataError
-from tallybayes.features.examples import Examples
-from tallybayes.features.table import CATEGORY, DATE
 from tallybayes.report import columns, style
 from tallybayes.report.plane import class_normals
 
-_MOST_OVERLAID, _MOST_BINS = 4, 40
+_MOST_OVERLAID = 4
+_MOST_BINS = 40
 _TAIL = 0.005  # the share at either end that may be left out, so that an outlier can't squash the rest
 
 
@@ -36,10 +37,12 @@ def _categories(
     counts = Counter(cells.tolist())
     common = [category for category, _ in counts.most_common(columns.MOST_CATEGORIES)]
     shares = np.array([[(cells[examples.codes == code] == own).mean() for code in codes] for own in common])
-    names, colours = [style.shown(category, 18) for category in common], style.colours(len(common))
+    names = [style.shown(category, 18) for category in common]
+    colours = style.colours(len(common))
     if len(counts) > len(common):
         shares = np.vstack([shares, 1 - shares.sum(axis=0)])
-        names, colours = [*names, f"({len(counts) - len(common):,} more)"], [*colours, style.PALE]
+        names = [*names, f"({len(counts) - len(common):,} more)"]
+        colours = [*colours, style.PALE]
     ax = style.axes(ax, height=max(style.height_for(len(codes)), 3.2))
     bars = [
         ax.barh(range(len(codes)), own, left=start, color=colour, edgecolor="white", linewidth=0.5)
@@ -58,7 +61,8 @@ def _numbers(
     values = columns.numbers(classifier, examples.rows, name)
     if not (known := np.isfinite(values)).any():
         raise DataError(f"column {name!r} has no value in these rows")
-    edges, labels = _edges(values[known]), [examples.labels[code] for code in codes]
+    edges = _edges(values[known])
+    labels = [examples.labels[code] for code in codes]
     groups = [values[known & (examples.codes == code)] for code in codes]
     heights = np.array([np.histogram(own, edges)[0] / max(len(own), 1) for own in groups])
     grid = np.linspace(edges[0], edges[-1], 200)
@@ -66,7 +70,8 @@ def _numbers(
     is_stacked = len(codes) > _MOST_OVERLAID
     ax = style.axes(ax, height=style.height_for(len(codes)) if is_stacked else 3.2)
     # Stacked, each class rises from a line of its own, on an axis that points down.
-    scale, colours = -1.3 / (heights.max() or 1) if is_stacked else 1.0, style.colours(len(codes))
+    scale = -1.3 / (heights.max() or 1) if is_stacked else 1.0
+    colours = style.colours(len(codes))
     for row, (label, own, colour) in enumerate(zip(labels, heights, colours, strict=True)):
         base = row * is_stacked
         ax.stairs(base + scale * own, edges, baseline=base, fill=True, color=colour, alpha=0.4, linewidth=0)
@@ -89,9 +94,11 @@ def _numbers(
 
 
 def _edges(values: np.ndarray) -> np.ndarray:
-    low, high = np.quantile(values, _TAIL, method="lower"), np.quantile(values, 1 - _TAIL, method="higher")
+    low = np.quantile(values, _TAIL, method="lower")
+    high = np.quantile(values, 1 - _TAIL, method="higher")
     if low == high or np.ptp(values) < 2 * (high - low):
-        low, high = values.min(), values.max()
+        low = values.min()
+        high = values.max()
     bins = int(np.clip(1.5 * len(values) ** 0.5, 5, _MOST_BINS))
     if low == high or (values == values.round()).all():
         # Bins that held unequal numbers of whole values would look like a comb.

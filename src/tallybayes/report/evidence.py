@@ -6,11 +6,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from tallybayes.classifier import display, summary
+from tallybayes.analysis import display, summary
+from tallybayes.analysis.explanation import Explanation
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.explanation import Explanation
+from tallybayes.data.examples import Label
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.examples import Label
 from tallybayes.report import style
 from tallybayes.report.columns import find
 
@@ -57,7 +57,8 @@ def evidence(explanation: Explanation, top: int, ax: Axes | None = None) -> Axes
         ax, [style.shown(f"{name} = {value}" if value else name, 32) for name, value, _ in items]
     )
     ax.spines["left"].set_visible(False)
-    label, against = style.shown(explanation.label, 18), style.shown(explanation.against, 18)
+    label = style.shown(explanation.label, 18)
+    against = style.shown(explanation.against, 18)
     title = f"Why {label} (p = {explanation.probability:.3f})"
     return style.finished(ax, title, f"Log-odds against {against}")
 
@@ -75,15 +76,14 @@ def _word_bars(words: Words, ax: Axes | None) -> Axes:
 
 def _word_grid(words: Words, ax: Axes | None) -> Axes:
     width = max(map(len, words.values()))
-    ax, ratios = (
-        style.axes(ax, 2.2 + 1.05 * width, style.height_for(len(words))),
-        np.zeros((len(words), width)),
-    )
+    ax = style.axes(ax, 2.2 + 1.05 * width, style.height_for(len(words)))
+    ratios = np.zeros((len(words), width))
     for row, own in enumerate(words.values()):
         for column, (word, ratio) in enumerate(own):
             ratios[row, column] = ratio
             ax.text(column, row, style.shown(word, 13), ha="center", va="center", fontsize="small")
-    across, down = np.arange(width + 1) - 0.5, np.arange(len(words) + 1) - 0.5
+    across = np.arange(width + 1) - 0.5
+    down = np.arange(len(words) + 1) - 0.5
     ax.pcolormesh(across, down, style.BLUES(0.55 * ratios / ratios.max()), edgecolors="white", linewidth=1)
     style.label_rows(ax, list(map(style.shown, words)))
     ax.set_xticks([])

@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from tallybayes.classifier.audit import Suspect
+from tallybayes.analysis.audit import LabelIssue
+from tallybayes.analysis.explanation import explain
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.explanation import explain
-from tallybayes.features.examples import Examples, places_in
+from tallybayes.data.examples import Examples, places_in
 from tallybayes.report.columns import kinds_of
 from tallybayes.report.reservoir import Locate, Reservoir
 from tallybayes.report.scorecard import Scorecard
 
 MOST_MISTAKES = 12
-_SAMPLE_ROWS, _SAMPLE_CELLS = 4000, 4_000_000
+_SAMPLE_ROWS = 4000
+_SAMPLE_CELLS = 4_000_000
 
 
 class Findings:
     def __init__(self, classifier: Classifier) -> None:
-        self.classifier, self.card = classifier, Scorecard(classifier.labels, classifier.class_weights)
+        self.classifier = classifier
+        self.card = Scorecard(classifier.labels, classifier.class_weights)
         width = len(kinds_of(classifier))
         self.sample = Reservoir(min(_SAMPLE_ROWS, _SAMPLE_CELLS // width + 1)) if width else None
         # By their label's log-probability, so that copies of one row can't fill the list.
-        self._mistakes: dict[float, Suspect] = {}
+        self._mistakes: dict[float, LabelIssue] = {}
 
     def add(self, examples: Examples, logs: np.ndarray) -> None:
         """`logs` are the rows' log-probabilities."""
@@ -33,7 +35,8 @@ class Findings:
         widened = np.full((len(logs), len(self.classifier.labels)), -np.inf)
         widened[:, places_in(self.classifier.labels, judge.labels)] = logs
         self.add(examples, widened)
-        truth, predicted = places_in(judge.labels, examples.labels)[examples.codes], logs.argmax(axis=1)
+        truth = places_in(judge.labels, examples.labels)[examples.codes]
+        predicted = logs.argmax(axis=1)
         own = logs[np.arange(len(logs)), truth]
         bound = max(self._mistakes) if len(self._mistakes) == MOST_MISTAKES else np.inf
         wrong = ((truth >= 0) & (truth != predicted) & (own < bound)).nonzero()[0]
@@ -41,12 +44,12 @@ class Findings:
             return
         explanations = explain(judge, examples.take(worst).rows, predicted[worst], truth[worst])
         for row, why in zip(worst.tolist(), explanations, strict=True):
-            mistake = Suspect(
+            mistake = LabelIssue(
                 *locate(row), why.against, why.label, float(np.exp(own[row])), why.probability, why
             )
             self._mistakes.setdefault(own[row], mistake)
         self._mistakes = dict(sorted(self._mistakes.items())[:MOST_MISTAKES])
 
     @property
-    def mistakes(self) -> list[Suspect]:
+    def mistakes(self) -> list[LabelIssue]:
         return list(self._mistakes.values())

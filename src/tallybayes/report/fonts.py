@@ -7,10 +7,23 @@ from matplotlib import font_manager
 
 # Those of Linux, macOS and Windows. Before 3.11, Matplotlib sees only the JP face of Noto's collection.
 _CJK_FAMILIES = (
-    *("Noto Sans CJK SC", "Noto Sans CJK JP", "Noto Sans SC", "Source Han Sans SC", "Source Han Sans CN"),
-    *("WenQuanYi Micro Hei", "WenQuanYi Zen Hei", "Droid Sans Fallback"),
-    *("PingFang SC", "Hiragino Sans GB", "Heiti TC", "Arial Unicode MS"),
-    *("Microsoft YaHei", "SimHei", "Microsoft JhengHei", "Yu Gothic", "Malgun Gothic"),
+    "Noto Sans CJK SC",
+    "Noto Sans CJK JP",
+    "Noto Sans SC",
+    "Source Han Sans SC",
+    "Source Han Sans CN",
+    "WenQuanYi Micro Hei",
+    "WenQuanYi Zen Hei",
+    "Droid Sans Fallback",
+    "PingFang SC",
+    "Hiragino Sans GB",
+    "Heiti TC",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+    "SimHei",
+    "Microsoft JhengHei",
+    "Yu Gothic",
+    "Malgun Gothic",
 )
 
 

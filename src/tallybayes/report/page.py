@@ -9,18 +9,23 @@ import numpy as np
 from markupsafe import Markup
 
 from tallybayes import __version__
-from tallybayes.classifier import display
-from tallybayes.classifier.audit import Audit
+from tallybayes.analysis import display
+from tallybayes.analysis.audit import Audit
+from tallybayes.analysis.summary import summary
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.summary import summary
-from tallybayes.features.examples import Examples
+from tallybayes.data.examples import Examples
 from tallybayes.io.atomic import replacing
 from tallybayes.report import boundaries, columns, contests, distributions, evidence, quality
 from tallybayes.report.findings import Findings
 from tallybayes.report.pictures import Picture, picture
 from tallybayes.report.plane import has_plane
 
-_WORDS, _COLUMNS, _TEXT_COLUMNS, _CONFUSIONS, _EVIDENCE_ITEMS, _MOST_SUSPECTS = 8, 4, 3, 5, 6, 100
+_WORDS = 8
+_COLUMNS = 4
+_TEXT_COLUMNS = 3
+_CONFUSIONS = 5
+_EVIDENCE_ITEMS = 6
+_MOST_SUSPECTS = 100
 
 
 class Subject(NamedTuple):
@@ -50,7 +55,9 @@ def write_audit(path: str, subject: Subject, findings: Findings, found: Audit) -
 
 def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
     card = findings.card
-    result, rankings, wrong = card.evaluation.result(), card.rankings, card.evaluation.confusion
+    result = card.evaluation.result()
+    rankings = card.rankings
+    wrong = card.evaluation.confusion
     np.fill_diagonal(wrong, 0)
     labels = card.evaluation.labels
     commonest = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:_CONFUSIONS], wrong.shape)
@@ -73,7 +80,8 @@ def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
 
 
 def _what_it_learnt(findings: Findings) -> dict[str, Any]:
-    classifier, words = findings.classifier, []
+    classifier = findings.classifier
+    words = []
     for column in evidence.text_columns(classifier)[:_TEXT_COLUMNS]:
         if any((own := evidence.words_of(classifier, column, _WORDS)).values()):
             # Many classes' words go in a table, which wraps on a phone as a picture can't.

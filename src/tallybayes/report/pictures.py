@@ -34,7 +34,8 @@ def picture(draw: Callable[..., Axes], *arguments: Any, **options: Any) -> Pictu
     """Unaffected by the user's Matplotlib settings, and never in a window."""
     with matplotlib.style.context(["default", _SETTINGS]), style.off_screen(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        ax, image = draw(*arguments, **options), io.BytesIO()
+        ax = draw(*arguments, **options)
+        image = io.BytesIO()
         figure: Any = ax.figure
         figure.savefig(
             image, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])

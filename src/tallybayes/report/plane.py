@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.classifier.core import Classifier
+from tallybayes.data.rows import Rows
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.rows import Rows
 from tallybayes.models.diagonal import DiagonalNormals
 from tallybayes.models.fisher import Projection
 from tallybayes.models.gaussian import DIAGONAL, GaussianScorer
@@ -44,7 +44,8 @@ def plane_of(classifier: Classifier, rows: Rows, columns: Any = None) -> Plane:
             "a boundary needs a Gaussian model of two or more columns that vary: GDA, GaussianNB,"
             " or TableClassifier with model='gda', 'qda' or 'gaussian'"
         )
-    (scorer, names), log_priors = part, classifier.parameters.log_priors[0]
+    (scorer, names) = part
+    log_priors = classifier.parameters.log_priors[0]
     x = classifier.over_chunks(rows, lambda inputs: inputs[0])
     if columns is None:
         has_fisher = scorer.spreads.active.sum() > 2 and scorer.model.layout != DIAGONAL
@@ -109,9 +110,7 @@ def _fisher(scorer: GaussianScorer, priors: np.ndarray) -> Projection:
 def _widest_across(scorer: GaussianScorer, first: np.ndarray) -> np.ndarray:
     """Two classes have one Fisher direction. Of those uncorrelated with it, this has most of the spread."""
     covariances = scorer.pooled.covariances
-    root, along = (
-        covariances.roots[0],
-        first @ covariances.roots[0],
-    )  # `along` is a unit vector, once whitened
+    root = covariances.roots[0]
+    along = first @ covariances.roots[0]  # `along` is a unit vector, once whitened
     rest = (root - np.outer(root @ along, along)) / np.sqrt(scorer.spreads.scale)[:, None]
     return np.linalg.svd(rest)[2][0] @ covariances.whiteners[0]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from tallybayes.classifier.display import width_of
+from tallybayes.analysis.display import width_of
 from tallybayes.errors import DataError
 from tallybayes.report import style
 from tallybayes.report.ranking import Ranking
@@ -19,15 +19,16 @@ _CONFIDENCE = 1.96  # standard deviations, for 95%
 def confusion(
     card: Scorecard, ax: Axes | None = None, down: str = "True class", across: str = "Predicted class"
 ) -> Axes:
-    matrix, title = card.evaluation.confusion, "Confusion matrix"
-    shares, wrong = (
-        matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1),
-        matrix - np.diag(matrix.diagonal()),
-    )
+    matrix = card.evaluation.confusion
+    title = "Confusion matrix"
+    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
+    wrong = matrix - np.diag(matrix.diagonal())
     kept = np.sort(np.argsort(-wrong.sum(axis=0) - wrong.sum(axis=1), kind="stable")[: style.MOST_CLASSES])
     if len(kept) < len(matrix):
         title = f"The {len(kept)} most confused of {len(matrix):,} classes"
-    matrix, shares, count = matrix[np.ix_(kept, kept)], shares[np.ix_(kept, kept)], len(kept)
+    matrix = matrix[np.ix_(kept, kept)]
+    shares = shares[np.ix_(kept, kept)]
+    count = len(kept)
     names = [style.shown(card.evaluation.labels[place]) for place in kept]
     longest = max(map(width_of, names))
     is_crowded = count > 8
@@ -35,13 +36,16 @@ def confusion(
     is_slanted = longest * count > (4 * count if is_crowded else 40)
     ax = style.axes(ax, max(side + 0.8, style.WIDTH), side + 1 if is_slanted or is_crowded else style.HEIGHT)
     # By the root of the share, so that a few mistakes still show.
-    is_right, strengths = np.eye(count, dtype=bool), np.sqrt(shares)
+    is_right = np.eye(count, dtype=bool)
+    strengths = np.sqrt(shares)
     cells = np.where(is_right[..., None], style.BLUES(strengths), style.ORANGES(strengths))
     edges = np.arange(count + 1) - 0.5
     ax.pcolormesh(edges, edges, cells, edgecolors="#eeeeee", linewidth=0.5)
     for row, column in zip(*(matrix + (not is_crowded)).nonzero(), strict=True):
         ax.text(
-            *(column, row, str(matrix[row, column])),
+            column,
+            row,
+            str(matrix[row, column]),
             ha="center",
             va="center",
             fontsize="x-small" if is_crowded else "large" if count < 5 else "medium",
@@ -104,7 +108,8 @@ def _curves(
     rankings = card.rankings
     if not rankings:
         raise DataError("a curve needs some rows that are of the class, and some that are not")
-    ax, merits = _unit_square(ax), {label: merit(ranking) for label, ranking in rankings.items()}
+    ax = _unit_square(ax)
+    merits = {label: merit(ranking) for label, ranking in rankings.items()}
     named = list(rankings)
     if len(named) > len(style.PALETTE):
         named = sorted(named, key=merits.__getitem__)[:_WEAKEST_NAMED]

@@ -14,8 +14,10 @@ class Ranking:
     """
 
     def __init__(self, most: int = MOST_SCORES) -> None:
-        self._most, self._bits = most, _ALL_BITS
-        self._scores, self._counts = np.zeros(0), np.zeros((2, 0))
+        self._most = most
+        self._bits = _ALL_BITS
+        self._scores = np.zeros(0)
+        self._counts = np.zeros((2, 0))
 
     def add(self, scores: np.ndarray, is_own: np.ndarray) -> None:
         self._scores = np.append(self._scores, scores)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.classifier.evaluation import Evaluation
-from tallybayes.features.examples import Examples, Label
+from tallybayes.analysis.metrics import Evaluation
+from tallybayes.data.examples import Examples, Label
 from tallybayes.report.ranking import Ranking
 
 THRESHOLDS = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
@@ -37,7 +37,9 @@ class Scorecard:
     def __init__(self, classes: Sequence[Label], class_weights: np.ndarray, focus: int | None = None) -> None:
         if focus is None and len(classes) == 2:
             focus = int(class_weights[1] <= class_weights[0])
-        self.classes, self.focus, self.evaluation = list(classes), focus, Evaluation(classes)
+        self.classes = list(classes)
+        self.focus = focus
+        self.evaluation = Evaluation(classes)
         commonest = np.sort(np.argsort(-class_weights, kind="stable")[:MOST_CURVES]).tolist()
         self._rankings = {place: Ranking() for place in (commonest if focus is None else [focus])}
         self._bins = np.zeros((3, _CALIBRATION_BINS))  # rows, the sum of their probabilities, and hits
@@ -45,13 +47,15 @@ class Scorecard:
 
     def add(self, examples: Examples, logs: np.ndarray) -> np.ndarray:
         """Takes log-probabilities, which still differ where probabilities round to 1. Returns the true places."""
-        truth, probabilities = self.evaluation.truth(examples.labels, examples.codes), np.exp(logs)
+        truth = self.evaluation.truth(examples.labels, examples.codes)
+        probabilities = np.exp(logs)
         self.evaluation.add(truth, probabilities)
         log_odds = _log_odds(logs)
         for place, ranking in self._rankings.items():
             ranking.add(log_odds[:, place], truth == place)
         claimed = logs.argmax(axis=1) if self.focus is None else self.focus
-        chances, hits = probabilities[np.arange(len(logs)), claimed], truth == claimed
+        chances = probabilities[np.arange(len(logs)), claimed]
+        hits = truth == claimed
         bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
         self._bins += [np.bincount(bins, amounts, _CALIBRATION_BINS) for amounts in (None, chances, hits)]
         np.add.at(self._between_thresholds, (1 - hits, THRESHOLDS.searchsorted(chances, "right")), 1)

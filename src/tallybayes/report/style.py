@@ -14,17 +14,20 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, MaxNLocator, PercentFormatter
 
-from tallybayes.classifier import display
+from tallybayes.analysis import display
+from tallybayes.data.table import shown_date
 from tallybayes.errors import TallyBayesError
-from tallybayes.features.table import shown_date
 from tallybayes.report.fonts import cjk_families
 
 # Okabe and Ito's, which colour-blind readers tell apart.
 PALETTE = BLUE, VERMILION, *_ = "#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b"
-INK, GREY, PALE = "#222222", "#777777", "#c8c8c8"
+INK = "#222222"
+GREY = "#777777"
+PALE = "#c8c8c8"
 BLUES = LinearSegmentedColormap.from_list("blues", ["white", BLUE])
 ORANGES = LinearSegmentedColormap.from_list("oranges", ["white", VERMILION])
-WIDTH, HEIGHT = 5.2, 4.2  # inches: on a phone, the text is still legible
+WIDTH = 5.2
+HEIGHT = 4.2  # inches: on a phone, the text is still legible
 MOST_CLASSES = 30
 _NOT_IN_XML = re.compile("[\ufffe\uffff]")
 _is_off_screen = ContextVar("is_off_screen", default=False)

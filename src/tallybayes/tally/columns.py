@@ -29,7 +29,8 @@ class ColumnCounts(NamedTuple):
         return ColumnCounts(self.counts + more.counts, self.rows + more.rows, missing)
 
     def minus(self, less: "ColumnCounts") -> "ColumnCounts":
-        counts, rows = remainder(self.counts, less.counts), remainder(self.rows, less.rows)
+        counts = remainder(self.counts, less.counts)
+        rows = remainder(self.rows, less.rows)
         if counts[rows == 0].any():
             raise impossible_removal()
         if self.missing is None or less.missing is None:

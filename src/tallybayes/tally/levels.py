@@ -46,7 +46,8 @@ class LevelCounts(NamedTuple):
         if not less.positions.keys() <= self.positions.keys():
             raise impossible_removal()
         places = [self.positions[level] for level in less.positions]
-        counts, rows = self.counts.copy(), remainder(self.rows, less.rows)
+        counts = self.counts.copy()
+        rows = remainder(self.rows, less.rows)
         counts[:, places] = remainder(counts[:, places], less.counts)
         if counts[rows == 0].any():
             raise impossible_removal()
@@ -77,7 +78,8 @@ def _count(
     codes: np.ndarray, offsets: np.ndarray, labels: np.ndarray, weights: np.ndarray, counts: np.ndarray
 ) -> None:
     for row in range(len(codes)):
-        label, weight = U(labels[row]), weights[row]
+        label = U(labels[row])
+        weight = weights[row]
         for column in range(codes.shape[1]):
             if codes[row, column] >= 0:
                 counts[label, U(offsets[column] + codes[row, column])] += weight

@@ -21,7 +21,9 @@ from tallybayes.errors import ColumnError, TallyError
 from tallybayes.kernels import kernel
 from tallybayes.tally.arithmetic import by_label, impossible_removal, remainder, renumbered
 
-DIAGONAL, POOLED, FULL = "diagonal", "pooled", "full"
+DIAGONAL = "diagonal"
+POOLED = "pooled"
+FULL = "full"
 EPSILON = float(np.finfo(float).eps)
 _PRECISION = 1e-8  # relative: what a variance must keep through a removal
 _LOST_PRECISION = (
@@ -72,39 +74,42 @@ class Moments(NamedTuple):
         if not self.weight.any():
             return more
         weight = self.weight + more.weight
-        gap, share = more.mean - self.mean, _ratio(more.weight, weight)
+        delta = more.mean - self.mean
+        share = _ratio(more.weight, weight)
         scatter = self.scatter + more.scatter
-        scatter += self._outer(gap, self.weight * share)
+        scatter += self._outer(delta, self.weight * share)
         peak = np.maximum(np.maximum(self.peak, more.peak), _diagonal(scatter))
-        return Moments(self.layout, weight, self.mean + gap * share, scatter, peak)
+        return Moments(self.layout, weight, self.mean + delta * share, scatter, peak)
 
     def minus(self, less: "Moments") -> "Moments":
         weight = remainder(self.weight, less.weight)
-        gap, share = less.mean - self.mean, _ratio(less.weight, weight)
-        scatter = self.scatter - less.scatter - self._outer(gap, self.weight * share)
-        left = Moments(self.layout, weight, (self.mean - gap * share) * (weight > 0), scatter, self.peak)
+        delta = less.mean - self.mean
+        share = _ratio(less.weight, weight)
+        scatter = self.scatter - less.scatter - self._outer(delta, self.weight * share)
+        left = Moments(self.layout, weight, (self.mean - delta * share) * (weight > 0), scatter, self.peak)
         # Far from the origin, the means' own rounding reaches the scatter too.
-        drift = _diagonal(np.abs(gap * self.mean) * self.weight * share, self.peak.shape[1])
+        drift = _diagonal(np.abs(delta * self.mean) * self.weight * share, self.peak.shape[1])
         noise = 64 * EPSILON * (self.peak + self._by_scatter(drift))
         # A class that is taken away whole must be taken from where it lies.
-        reach = _diagonal(gap**2 * less.weight * (weight == 0), self.peak.shape[1])
+        reach = _diagonal(delta**2 * less.weight * (weight == 0), self.peak.shape[1])
         blur = _diagonal(self.weight * (1e-12 * self.mean) ** 2, self.peak.shape[1])
         if (_diagonal(scatter) < -1e3 * noise).any() or (reach > _PRECISION * self.peak + blur).any():
             raise impossible_removal()
         return left._settled(noise)
 
     def renumbered(self, places: np.ndarray, classes: int) -> "Moments":
-        weight, mean = renumbered(self.weight, places, classes), renumbered(self.mean, places, classes)
+        weight = renumbered(self.weight, places, classes)
+        mean = renumbered(self.mean, places, classes)
         if self.layout == POOLED:
             return self._replace(weight=weight, mean=mean)
         return Moments(self.layout, weight, mean, *(renumbered(own, places, classes) for own in self[3:]))
 
-    def _outer(self, gap: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    def _outer(self, delta: np.ndarray, weight: np.ndarray) -> np.ndarray:
         if self.layout == DIAGONAL:
-            return gap * gap * weight
-        if self.layout == POOLED and gap.shape[2] == 1:
-            return ((gap * weight)[:, :, 0].T @ gap[:, :, 0])[None]
-        return self._by_scatter(gap * gap.swapaxes(1, 2) * weight)
+            return delta * delta * weight
+        if self.layout == POOLED and delta.shape[2] == 1:
+            return ((delta * weight)[:, :, 0].T @ delta[:, :, 0])[None]
+        return self._by_scatter(delta * delta.swapaxes(1, 2) * weight)
 
     def _by_scatter(self, by_class: np.ndarray) -> np.ndarray:
         return by_class.sum(axis=0, keepdims=True) if self.layout == POOLED else by_class
@@ -112,7 +117,8 @@ class Moments(NamedTuple):
     def _settled(self, noise: np.ndarray) -> "Moments":
         """After a removal: zero the scatter that is rightly zero, and refuse if any other is unreliable."""
         weight, _, scatter = self.by_column()
-        rows, lone = self._by_scatter(weight), self._by_scatter(weight > 1) == 0
+        rows = self._by_scatter(weight)
+        lone = self._by_scatter(weight > 1) == 0
         vanished = scatter <= noise
         if (scatter[rows == 0] > 1e3 * noise[rows == 0]).any():
             raise impossible_removal()
@@ -139,7 +145,8 @@ def count_moments(
     _sum_powers(2 * values.size, values, labels, weights, weight, origin, first, second)
     with np.errstate(invalid="ignore", over="ignore"):
         offset = _ratio(first, weight)
-        mean, scatter = origin + offset, np.maximum(second - first * offset, 0.0)
+        mean = origin + offset
+        scatter = np.maximum(second - first * offset, 0.0)
     if layout == DIAGONAL or not np.isfinite(scatter).all():
         return Moments(layout, weight, mean, scatter, scatter)
 
@@ -153,9 +160,11 @@ def count_moments(
         weight = np.array([observed[group].T @ observed[group] for group in groups])
         first = np.array([centred[group].T @ observed[group] for group in groups])
         offset = _ratio(first, weight)
-        mean, excess = mean[:, :, None] + offset, first.swapaxes(1, 2) * offset
+        mean = mean[:, :, None] + offset
+        excess = first.swapaxes(1, 2) * offset
     else:
-        weight, mean = weight[:, :1, None], mean[:, :, None]
+        weight = weight[:, :1, None]
+        mean = mean[:, :, None]
     groups = [slice(None)] if layout == POOLED else groups
     scatter = np.empty((len(groups), values.shape[1], values.shape[1]))
     for group, product in zip(groups, scatter, strict=True):
@@ -190,7 +199,9 @@ def _sum_powers(
     """Sums about each class's first value, which keeps a large offset out and a constant column exact."""
     complete = np.zeros(len(total))  # the weight of each class's rows that lack nothing
     for row in range(len(values)):
-        label, weight, gaps = U(labels[row]), weights[row], 0
+        label = U(labels[row])
+        weight = weights[row]
+        gaps = 0
         if complete[label] == 0:
             for column in range(values.shape[1]):
                 if total[label, column] == 0 and values[row, column] == values[row, column]:
@@ -223,7 +234,8 @@ def _centre(
     gaps = 0
     for place in range(len(order)):
         row = U(order[place])
-        label, root = U(labels[row]), np.sqrt(weights[row])
+        label = U(labels[row])
+        root = np.sqrt(weights[row])
         for column in range(values.shape[1]):
             step = values[row, column] - means[label, column]
             gaps += step != step

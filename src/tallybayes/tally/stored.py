@@ -13,12 +13,12 @@ from tallybayes.tally.term_counts import TermCounts, packed
 _LARGEST = 1e300
 
 
-def arrays_of(portion: Any) -> dict[str, np.ndarray]:
-    return {name: value for name, value in portion._asdict().items() if isinstance(value, np.ndarray)}
+def arrays_of(stats: Any) -> dict[str, np.ndarray]:
+    return {name: value for name, value in stats._asdict().items() if isinstance(value, np.ndarray)}
 
 
-def levels_of(portion: Any) -> list[Level]:
-    return list(portion.positions) if isinstance(portion, LevelCounts) else []
+def levels_of(stats: Any) -> list[Level]:
+    return list(stats.positions) if isinstance(stats, LevelCounts) else []
 
 
 def portion_from(
@@ -35,24 +35,25 @@ def portion_from(
         if array.size and array.dtype.kind != "u":
             lowest = -_LARGEST if name in ("mean", "scatter") else 0
             require(lowest <= array.min() and array.max() < _LARGEST, f"{name} is out of range")
-    portion, classes = empty._replace(**arrays), len(weights)
-    if isinstance(portion, Moments):
-        _check_moments(portion, classes, empty.peak.shape[1])
-        return portion
-    require(portion.rows.shape == (classes,) and np.allclose(portion.rows, weights), "the tallies disagree")
-    if isinstance(portion, TermCounts):
-        _check_terms(portion, classes, empty.values.shape[1])
-    elif isinstance(portion, ColumnCounts):
+    stats = empty._replace(**arrays)
+    classes = len(weights)
+    if isinstance(stats, Moments):
+        _check_moments(stats, classes, empty.peak.shape[1])
+        return stats
+    require(stats.rows.shape == (classes,) and np.allclose(stats.rows, weights), "the tallies disagree")
+    if isinstance(stats, TermCounts):
+        _check_terms(stats, classes, empty.values.shape[1])
+    elif isinstance(stats, ColumnCounts):
         width = empty.counts.shape[1]
-        gaps_fit = portion.missing is None or portion.missing.shape in ((classes, 1), (classes, width))
-        require(portion.counts.shape == (classes, width) and gaps_fit, "the counts have the wrong shape")
+        gaps_fit = stats.missing is None or stats.missing.shape in ((classes, 1), (classes, width))
+        require(stats.counts.shape == (classes, width) and gaps_fit, "the counts have the wrong shape")
     else:
-        portion = portion._replace(positions={level: place for place, level in enumerate(levels)})
+        stats = stats._replace(positions={level: place for place, level in enumerate(levels)})
         require(
-            portion.counts.shape == (classes, len(levels)) == (classes, len(portion.positions)),
+            stats.counts.shape == (classes, len(levels)) == (classes, len(stats.positions)),
             "the levels are wrong",
         )
-    return portion
+    return stats
 
 
 def require(condition: object, problem: str) -> None:
@@ -61,7 +62,8 @@ def require(condition: object, problem: str) -> None:
 
 
 def _check_moments(moments: Moments, classes: int, width: int) -> None:
-    shapes, groups = [array.shape for array in moments[1:]], 1 if moments.layout == POOLED else classes
+    shapes = [array.shape for array in moments[1:]]
+    groups = 1 if moments.layout == POOLED else classes
     rest = [(groups, width, width), (groups, width)]
     full = [[(classes, 1, 1), (classes, width, 1), *rest], [(classes, width, width)] * 2 + rest]
     allowed = [[(classes, width)] * 4] if moments.layout == DIAGONAL else full
@@ -69,7 +71,8 @@ def _check_moments(moments: Moments, classes: int, width: int) -> None:
 
 
 def _check_terms(terms: TermCounts, classes: int, measures: int) -> None:
-    count, entries = len(terms.keys), len(terms.classes)
+    count = len(terms.keys)
+    entries = len(terms.classes)
     shapes = terms.runs.shape, terms.spellings.shape, terms.values.shape
     require(shapes == ((count, 3), (count, 2), (entries, measures)), "the terms have the wrong shape")
     for bounds, size in ((terms.runs, entries), (terms.spellings, len(terms.text))):

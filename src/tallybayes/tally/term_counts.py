@@ -51,13 +51,23 @@ def count_terms(
     """Sum a bag's rows by class: `count_terms(*bag, labels, weights, classes)`, with int32 labels."""
     order = by_label(labels, classes)
     order = order[weights[order] > 0]
-    runs, cursor = np.zeros((len(keys), 3), np.int32), np.zeros(len(keys), np.int32)
+    runs = np.zeros((len(keys), 3), np.int32)
+    cursor = np.zeros(len(keys), np.int32)
     entries = int(term_kernels.measure_runs(len(terms), indptr, terms, order, labels, cursor, runs))
-    entry_classes, values = np.empty(entries, np.int32), np.zeros((entries, amounts.shape[1]))
+    entry_classes = np.empty(entries, np.int32)
+    values = np.zeros((entries, amounts.shape[1]))
     term_kernels.fill_runs(
         2 * amounts.size,
-        *(indptr, terms, amounts, order, labels, weights),
-        *(cursor, np.zeros(len(keys), np.int32), entry_classes, values),
+        indptr,
+        terms,
+        amounts,
+        order,
+        labels,
+        weights,
+        cursor,
+        np.zeros(len(keys), np.int32),
+        entry_classes,
+        values,
     )
     return TermCounts(
         keys, runs, entry_classes, values, np.bincount(labels, weights, classes), spellings, text
@@ -74,8 +84,10 @@ def copy_runs(source: np.ndarray, runs: np.ndarray, target: np.ndarray, places: 
     """Copy each run of rows of `source` to its place in `target`."""
     # As bytes, so that one compiled loop serves every type.
     width = np.int64(source.itemsize * (source.shape[1] if source.ndim > 1 else 1))
-    starts, lengths = runs[:, START] * width, runs[:, LENGTH] * width
-    source_bytes, target_bytes = source.reshape(-1).view(np.uint8), target.reshape(-1).view(np.uint8)
+    starts = runs[:, START] * width
+    lengths = runs[:, LENGTH] * width
+    source_bytes = source.reshape(-1).view(np.uint8)
+    target_bytes = target.reshape(-1).view(np.uint8)
     term_kernels.copy_runs(
         int(lengths.sum()) // 4, source_bytes, starts, lengths, target_bytes, places * width
     )

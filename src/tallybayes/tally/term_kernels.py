@@ -33,7 +33,8 @@ def measure_runs(
 ) -> int:
     """Lay out a run for each term, of one entry for each class that has it. `order` sorts rows by class."""
     for at, row in enumerate(order):
-        coming, label = _coming_cell(indptr, order, labels, at), labels[row]
+        coming = _coming_cell(indptr, order, labels, at)
+        label = labels[row]
         prefetch(terms, coming)
         prefetch(terms, coming + 16)
         for cell in range(indptr[row], indptr[row + 1]):
@@ -62,7 +63,9 @@ def fill_runs(
     values: np.ndarray,
 ) -> None:
     for at, row in enumerate(order):
-        coming, label, weight = _coming_cell(indptr, order, labels, at), labels[row], weights[row]
+        coming = _coming_cell(indptr, order, labels, at)
+        label = labels[row]
+        weight = weights[row]
         for ahead in (0, 8, 16):
             prefetch(terms, coming + ahead)
             prefetch(amounts, coming + ahead)
@@ -115,7 +118,8 @@ def merge_runs(
 
     Returns where it stopped, how much of the pool is used, and how many empty terms came alive.
     """
-    born, last = 0, len(numbers) - 1
+    born = 0
+    last = len(numbers) - 1
     for item in range(first, len(numbers)):
         prefetch(runs, numbers[U(min(item + 2 * _AHEAD, last))])
         coming = runs[U(numbers[U(min(item + _AHEAD, last))]), START]
@@ -123,14 +127,17 @@ def merge_runs(
         prefetch(values, coming)
         prefetch(values, coming + 7)
         term = U(numbers[U(item)])
-        low, added = new_runs[U(item), START], new_runs[U(item), LENGTH]
+        low = new_runs[U(item), START]
+        added = new_runs[U(item), LENGTH]
         if term == 0 or added == 0:
             continue
-        start, length = runs[term, START], runs[term, LENGTH]
+        start = runs[term, START]
+        length = runs[term, LENGTH]
         if used + 2 * length + added > len(classes):
             return item, used, born
         # First the classes that the term has already, which in a large table is nearly all.
-        place, lacking = start, 0
+        place = start
+        lacking = 0
         for entry in range(low, low + added):
             label = new_classes[U(entry)]
             if length == len(totals):
@@ -145,16 +152,19 @@ def merge_runs(
                     values[U(place), measure] += new_values[U(entry), measure]
         if not lacking:
             continue
-        target, merged = start, length + lacking
+        target = start
+        merged = length + lacking
         if merged > runs[term, ROOM]:
             room = max(merged, min(2 * length, len(totals)))
-            runs[term, START], runs[term, ROOM] = used, room
+            runs[term, START] = used
+            runs[term, ROOM] = room
             target = used
             used += room
         runs[term, LENGTH] = merged
         born += length == 0
         # From the top down, so that a run can grow where it lies.
-        old, new = start + length - 1, low + added - 1
+        old = start + length - 1
+        new = low + added - 1
         for place in range(target + merged - 1, target - 1, -1):
             ours = classes[U(old)] if old >= start else -1
             theirs = new_classes[U(new)] if new >= low else -1
@@ -197,7 +207,8 @@ def drop_empty_entries(numbers: np.ndarray, runs: np.ndarray, classes: np.ndarra
     """Close the gaps in these terms' runs. Returns how many terms were left with nothing."""
     died = 0
     for term in numbers:
-        start, length = runs[term, START], runs[term, LENGTH]
+        start = runs[term, START]
+        length = runs[term, LENGTH]
         kept = start
         for place in range(start, start + length):
             classes[kept] = classes[place]
@@ -214,6 +225,7 @@ def copy_runs(
     source: np.ndarray, starts: np.ndarray, lengths: np.ndarray, target: np.ndarray, places: np.ndarray
 ) -> None:
     for run in range(len(starts)):
-        start, place = starts[run], places[run]
+        start = starts[run]
+        place = places[run]
         for offset in range(lengths[run]):
             target[U(place + offset)] = source[U(start + offset)]

@@ -38,9 +38,13 @@ class TermTable:
         self._text = np.zeros(0, np.uint8)
         self._classes = np.zeros(0, np.int32)
         self._values = np.zeros((0, measures))
-        self._numbered, self._alive, self._pool_used, self._text_used = 1, 0, 0, 0
+        self._numbered = 1
+        self._alive = 0
+        self._pool_used = 0
+        self._text_used = 0
         self._lock = threading.Lock()  # a reader must never pair old arrays with new ones
-        self._dictionary, self._bounded = dictionary, bounded
+        self._dictionary = dictionary
+        self._bounded = bounded
         if dictionary is not None:
             self._admit(dictionary)
 
@@ -68,8 +72,16 @@ class TermTable:
             while True:
                 done, self._pool_used, born = term_kernels.merge_runs(
                     4 * more.values.size,
-                    *(done, numbers, more.runs, more.classes, more.values),
-                    *(self._runs, self._classes, self._values, self.totals, self._pool_used),
+                    done,
+                    numbers,
+                    more.runs,
+                    more.classes,
+                    more.values,
+                    self._runs,
+                    self._classes,
+                    self._values,
+                    self.totals,
+                    self._pool_used,
                 )
                 self._alive += int(born)
                 if done == len(numbers):
@@ -86,7 +98,9 @@ class TermTable:
         counted = places >= 0
         if not found or (self._dictionary is None and not counted.all()):
             raise impossible_removal()
-        places, classes, removed = places[counted], less.classes[counted], less.values[counted]
+        places = places[counted]
+        classes = less.classes[counted]
+        removed = less.values[counted]
         values = remainder(self._values[places], removed)
         rows = remainder(self.rows, less.rows)
         sums = np.column_stack([np.bincount(classes, measure, len(rows)) for measure in removed.T])
@@ -107,7 +121,8 @@ class TermTable:
                         3 * len(places), numbers, self._runs, self._classes, self._values
                     )
                 )
-                self.rows, self.totals = rows, totals
+                self.rows = rows
+                self.totals = totals
 
         return commit
 
@@ -124,9 +139,11 @@ class TermTable:
             numbers = np.arange(1, self._numbered)
             if self._dictionary is None:
                 numbers = numbers[self._runs[1 : self._numbered, LENGTH] > 0]
-            runs, spellings = self._runs[numbers], self._spellings[numbers]
+            runs = self._runs[numbers]
+            spellings = self._spellings[numbers]
             classes, values = self._moved_pool(runs, runs[:, LENGTH], 0)
-            text, starts = np.empty(spellings[:, LENGTH].sum(), np.uint8), packed(spellings[:, LENGTH])
+            text = np.empty(spellings[:, LENGTH].sum(), np.uint8)
+            starts = packed(spellings[:, LENGTH])
             copy_runs(self._text, spellings, text, starts)
             spellings[:, START] = starts
             return TermCounts(self._keys[numbers], runs, classes, values, self.rows, spellings, text)
@@ -158,7 +175,8 @@ class TermTable:
         new = (numbers == 0).nonzero()[0]
         if not len(new):
             return numbers
-        first, last = self._numbered, self._numbered + len(new)
+        first = self._numbered
+        last = self._numbered + len(new)
         spellings = terms.spellings.take(new, axis=0)
         starts = self._text_used + packed(spellings[:, LENGTH])
         self._text_used = int(starts[-1] + spellings[-1, LENGTH])
@@ -170,7 +188,8 @@ class TermTable:
         spellings[:, START] = starts
         self._spellings[first:last] = spellings
         if 2 * last > len(self._index):
-            self._index, self._numbered = np.zeros(2 << last.bit_length(), np.int32), 1
+            self._index = np.zeros(2 << last.bit_length(), np.int32)
+            self._numbered = 1
             self._find(self._keys[1:first], grow=True)
         numbers[new] = self._find(terms.keys[new], grow=True)
         return numbers
@@ -191,8 +210,10 @@ class TermTable:
 
     def _moved_pool(self, runs: np.ndarray, room: np.ndarray, spare: int) -> tuple[np.ndarray, np.ndarray]:
         """A new pool that holds `runs`, which are updated to point into it."""
-        size, starts = int(room.sum()) + spare, packed(room)
-        classes, values = np.zeros(size, np.int32), np.zeros((size, self.totals.shape[1]))
+        size = int(room.sum()) + spare
+        starts = packed(room)
+        classes = np.zeros(size, np.int32)
+        values = np.zeros((size, self.totals.shape[1]))
         copy_runs(self._classes, runs, classes, starts)
         copy_runs(self._values, runs, values, starts)
         runs[:, START] = starts

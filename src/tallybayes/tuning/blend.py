@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_FREE_WEIGHTS = 160  # Newton's method is quadratic in these; more views than this share weights
-_BIAS_STIFFNESS = 2.0  # a prior of about ±0.7 on each bias
+_BIAS_L2_PENALTY = 2.0  # a prior of about ±0.7 on each bias
 _CONVERGED = 1e-4  # log-loss a row that a further step would gain
 _MAX_STEPS = 40
 
@@ -24,31 +24,35 @@ def fit_blend(
     row_weights: np.ndarray,
     log_priors: np.ndarray,
     defaults: np.ndarray,
-    stiffness: np.ndarray | float,
-    floors: np.ndarray | None = None,
+    l2_penalty: np.ndarray | float,
+    constraints: np.ndarray | None = None,
 ) -> Blend:
     """Minimise the log-loss of `softmax(log_priors + biases + weights · evidence)`.
 
     `evidence` is rows × views × classes. Each weight is drawn to its default by a Gaussian prior of
-    precision `stiffness`, so that few rows move it little. No entry of `floors @ weights` is negative or,
-    without `floors`, no weight.
+    precision `l2_penalty`, so that few rows move it little. No entry of `floors @ weights` is negative or,
+    without `constraints`, no weight.
     """
     rows, views, classes = evidence.shape
-    stiffness = np.broadcast_to(stiffness, views)
+    l2_penalty = np.broadcast_to(l2_penalty, views)
     # Relative to the true class, which makes the gradient a plain expectation; and with views outermost.
     margins = (evidence - evidence[np.arange(rows), :, labels][:, :, None]).transpose(1, 2, 0)
-    ties = _ties(margins, row_weights) if floors is None else None
+    ties = _ties(margins, row_weights) if constraints is None else None
     if ties is not None:
         members = ties.sum(axis=1)
         margins = np.tensordot(ties, margins, 1)
-        defaults, stiffness = ties @ defaults / members, ties @ stiffness
+        defaults = ties @ defaults / members
+        l2_penalty = ties @ l2_penalty
     problem = _Problem(np.ascontiguousarray(margins), labels, row_weights, log_priors)
     centre = np.append(defaults, np.zeros(classes))
-    floors = np.pad(np.eye(len(defaults)) if floors is None else floors, ((0, 0), (0, classes)))
-    point = _minimise(problem, centre, np.append(stiffness, np.full(classes, _BIAS_STIFFNESS)), floors)
+    constraints = np.pad(
+        np.eye(len(defaults)) if constraints is None else constraints, ((0, 0), (0, classes))
+    )
+    point = _minimise(problem, centre, np.append(l2_penalty, np.full(classes, _BIAS_L2_PENALTY)), constraints)
     point[np.abs(point) < 1e-9] = 0.0  # a view of no weight is never scored
     loss, probabilities = problem.loss(point)
-    weights, total = point[:-classes], row_weights.sum()
+    weights = point[:-classes]
+    total = row_weights.sum()
     accuracy = row_weights @ (probabilities.argmax(axis=0) == labels) / total
     return Blend(weights if ties is None else weights @ ties, point[-classes:], accuracy, loss / total)
 
@@ -69,12 +73,10 @@ class _Problem:
     def __init__(
         self, margins: np.ndarray, labels: np.ndarray, row_weights: np.ndarray, log_priors: np.ndarray
     ) -> None:
-        self.margins, self.labels, self.row_weights, self.log_priors = (
-            margins,
-            labels,
-            row_weights,
-            log_priors,
-        )
+        self.margins = margins
+        self.labels = labels
+        self.row_weights = row_weights
+        self.log_priors = log_priors
         self.views, self.classes, self.rows = margins.shape
         self.class_weights = np.bincount(labels, row_weights, self.classes)
 
@@ -105,30 +107,35 @@ class _Problem:
         return gradient, np.block([[cells @ cells.T, mixed], [mixed.T, between_biases]])
 
 
-def _minimise(problem: _Problem, centre: np.ndarray, stiffness: np.ndarray, floors: np.ndarray) -> np.ndarray:
+def _minimise(
+    problem: _Problem, centre: np.ndarray, l2_penalty: np.ndarray, constraints: np.ndarray
+) -> np.ndarray:
     """Newton's method with `floors @ point >= 0`, and a backtracking line search."""
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, probabilities = problem.loss(point)
-        return loss + stiffness @ (point - centre) ** 2 / 2, probabilities
+        return loss + l2_penalty @ (point - centre) ** 2 / 2, probabilities
 
     point = centre
     value, probabilities = objective(point)
     # Where the defaults are overconfident the loss is nearly linear, and Newton's steps are wild.
     while (halved := objective(point / 2))[0] < value:
-        point, (value, probabilities) = point / 2, halved
+        point = point / 2
+        (value, probabilities) = halved
     for _ in range(_MAX_STEPS):
         gradient, hessian = problem.derivatives(probabilities)
-        gradient += stiffness * (point - centre)
+        gradient += l2_penalty * (point - centre)
         # By the dual: find how hard each floor must push back on the free step.
-        solved = np.linalg.solve(hessian + np.diag(stiffness), np.column_stack([-gradient, floors.T]))
-        free, responses = solved[:, 0], solved[:, 1:]
-        step = free + responses @ _nonnegative_minimum(floors @ responses, floors @ (point + free))
+        solved = np.linalg.solve(hessian + np.diag(l2_penalty), np.column_stack([-gradient, constraints.T]))
+        free = solved[:, 0]
+        responses = solved[:, 1:]
+        step = free + responses @ _nonnegative_minimum(constraints @ responses, constraints @ (point + free))
         gain = -(gradient @ step)
         for length in 0.5 ** np.arange(30):
             trial = point + length * step
             if (tried := objective(trial))[0] <= value - 0.05 * length * gain:
-                point, (value, probabilities) = trial, tried
+                point = trial
+                (value, probabilities) = tried
                 break
         else:
             break

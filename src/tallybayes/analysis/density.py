@@ -1,0 +1,74 @@
+"""What only a generative model gives: p(x), and new rows."""
+
+from typing import Any
+
+import numpy as np
+
+from tallybayes.classifier.core import Classifier
+from tallybayes.data.rows import Rows
+from tallybayes.errors import TallyBayesError
+from tallybayes.models import bayes
+from tallybayes.models.parts import draw_indices
+
+MAX_DRAWS = 10_000_000
+
+
+def class_log_likelihood(classifier: Classifier, rows: Rows) -> np.ndarray:
+    """log p(x|y), rows × classes."""
+    return classifier.over_chunks(rows, lambda inputs: _log_density(classifier, inputs)[0])
+
+
+def log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
+    priors = classifier.parameters.log_priors
+    return classifier.over_chunks(
+        rows, lambda inputs: bayes.log_sum(_log_density(classifier, inputs)[0] + priors)
+    )
+
+
+def draw(
+    classifier: Classifier, count: int, rng: np.random.Generator, label: Any = None
+) -> tuple[Any, np.ndarray]:
+    """Rows as the user gives them, and their labels."""
+    require_density(classifier)
+    if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_DRAWS:
+        raise TallyBayesError(f"the number of rows to draw must be from 1 to {MAX_DRAWS:,}, not {count!r}")
+    scorers, priors, _, labels = classifier.parameters
+    if label is None:
+        codes = draw_indices(np.exp(priors[0]), count, rng)
+    else:
+        codes = np.full(count, class_place(classifier, label))
+    return classifier.settings.features.decode([scorer.draw(codes, rng) for scorer in scorers]), labels[codes]
+
+
+def class_place(classifier: Classifier, label: Any) -> int:
+    if label not in classifier.labels:
+        listed = ", ".join(map(repr, classifier.labels[:30]))
+        raise TallyBayesError(f"the model has no class {label!r}; its classes are {listed}")
+    return classifier.labels.index(label)
+
+
+def mean_log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
+    """log p(x) for each word or cell, so that long and short rows compare. NaN for an empty row."""
+
+    def per_item(inputs: list[Any]) -> np.ndarray:
+        density, items = _log_density(classifier, inputs)
+        return bayes.log_sum(density + classifier.parameters.log_priors) / np.where(items > 0, items, np.nan)
+
+    return classifier.over_chunks(rows, per_item)
+
+
+def require_density(classifier: Classifier) -> None:
+    if not classifier.settings.is_density:
+        raise TallyBayesError(
+            "the complement model is not a density: it can't score, draw or flag novel rows"
+        )
+
+
+def _log_density(classifier: Classifier, inputs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+    require_density(classifier)
+    scorers = classifier.parameters.scorers
+    (density, items), *rest = classifier.by_part(lambda part: scorers[part].log_density(inputs[part]))
+    for more, more_items in rest:
+        density = density + more
+        items = items + more_items
+    return density, items

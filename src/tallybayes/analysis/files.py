@@ -1,0 +1,283 @@
+"""Data files as a classifier's rows, and its answers as a table."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tallybayes.analysis import density
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.options import EVENT_MODELS, TABLE, TEXT, Options
+from tallybayes.classifier.settings import Settings
+from tallybayes.data import inference, table
+from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
+from tallybayes.data.frames import ARROW, DICTS
+from tallybayes.data.matrices import CATEGORIES, MatrixFeatures, shown_value
+from tallybayes.data.rows import Rows
+from tallybayes.data.text import STRINGS, TextFeatures
+from tallybayes.errors import DataError
+from tallybayes.io.arrays import from_numpy, from_python, to_numpy
+from tallybayes.io.cells import MISSING_MARKS, as_text, is_text, unpacked
+from tallybayes.io.labels import Labels, label_key
+from tallybayes.io.source import Batch, ColumnType, Source
+from tallybayes.models import bayes
+
+Progress = Callable[[int], None]
+PREDICTION = "prediction"
+NOVEL = "novel"
+_KIND_ROWS = 5000
+_SURELY_FEW_CLASSES = 200
+
+
+@dataclass(frozen=True)
+class _CodedCategories(MatrixFeatures):
+    """A model from Python may have numbers for categories, which a file can only spell."""
+
+    levels: tuple[dict[str, Any], ...] = ()  # of each column, by the key of their spelling
+
+    @classmethod
+    def of(cls, features: MatrixFeatures, known: Iterable[tuple[int, Any]]) -> "_CodedCategories":
+        levels = tuple(dict[str, Any]() for _ in range(features.width))
+        for column, value in known:
+            if not isinstance(value, str):
+                levels[column][label_key(value)] = value
+        return cls(features.holds, features.width, features.names, levels=levels)
+
+    def prepare(self, data: Any) -> Rows:
+        rows = super().prepare(data)
+        for cells, levels in zip(rows.T, self.levels, strict=True):
+            if levels:
+                values = {cell: _coded(cell, levels) for cell in set(cells) if cell is not None}
+                cells[:] = list(map(values.get, cells))
+        return rows
+
+
+def _coded(cell: str, levels: dict[str, Any]) -> Any:
+    key = label_key(cell)
+    if key in levels or key in MISSING_MARKS:
+        return levels.get(key)
+    return int(key) if _is_integer(key) else cell
+
+
+def _is_integer(text: str) -> bool:
+    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,99}", text))
+
+
+class Columns:
+    """The columns of data files that some features read."""
+
+    def __init__(self, features: Any, source: Source, others: Sequence[str] = ()) -> None:
+        """`others` are known not to be features."""
+        self._features = features
+        self.types: dict[str, ColumnType]
+        if isinstance(features, TextFeatures):
+            self.types = {features.column: "raw"}
+        elif isinstance(features, MatrixFeatures):
+            skipped = set(map(source.find, others))
+            names = features.names or [name for name in source.columns if name not in skipped]
+            if len(names) != features.width:
+                raise DataError(
+                    f"the model has {features.width} unnamed columns, but {source.name} has {len(names)}"
+                    " beside the label"
+                )
+            self.types = dict.fromkeys(names, "string" if features.holds == CATEGORIES else "number")
+        else:
+            self.types = {
+                name: "number" if kind == table.NUMBER else "date" if kind == table.DATE else "raw"
+                for name, kind, _ in features.used.values()
+            }
+
+    def rows(self, cells: pa.Table) -> Rows:
+        if not isinstance(self._features, TextFeatures):
+            return self._features.prepare(cells.select(list(self.types)))
+        column = unpacked(cells[self._features.column])
+        return column if is_text(column.type) else as_text(column)
+
+
+class LabelledFiles:
+    """Batches of examples, as often as they are asked for. Rows with no label are left out, and counted."""
+
+    def __init__(
+        self,
+        source: Source,
+        features: Any,
+        label: str,
+        known: Sequence[Label] = (),
+        weight: str | None = None,
+        progress: Callable[[], Progress] | None = None,
+    ) -> None:
+        self._source = source
+        self._label = label
+        self._weight = weight
+        self._progress = progress
+        self._columns = Columns(features, source, [label, *filter(None, [weight])])
+        if {source.find(name) for name in self._columns.types} & {source.find(label)} - {None}:
+            raise DataError(f"column {label!r} can't be both the label and what the model reads")
+        self._numeric = bool(known) and not isinstance(known[0], str)
+        self._knows_classes = bool(known)
+        self.labels = Labels(known)
+        self.rows = 0
+        self.unlabelled = 0
+
+    def __call__(self) -> Iterator[Examples]:
+        return (examples for examples, _ in self.with_places())
+
+    def with_places(self) -> Iterator[tuple[Examples, Callable[[int], tuple[int, str]]]]:
+        """Each batch with a function from its rows to their number among all data rows, and their place."""
+        types: Any = (
+            self._columns.types | {self._label: "raw"} | ({self._weight: "number"} if self._weight else {})
+        )
+        self.rows = self.unlabelled = 0
+        for batch in self._source.batches(types, self._progress and self._progress()):
+            labels, codes = self.labels.read(batch.table[self._label])
+            labels = (
+                [self._typed(label, batch, codes == code) for code, label in enumerate(labels)]
+                if self._numeric
+                else labels
+            )
+            weights = self._weights(batch, codes >= 0)
+            kept = ((codes >= 0) & (weights > 0)).nonzero()[0]
+            self.rows = self.rows + len(kept)
+            self.unlabelled = self.unlabelled + int((codes < 0).sum())
+            if len(labels) > max(_SURELY_FEW_CLASSES, 0.9 * len(kept)) and not self._knows_classes:
+                raise DataError(
+                    f"column {self._label!r} has {len(labels):,} different values in {len(kept):,} rows, which is"
+                    " too many for classes: is it the right column?"
+                )
+            self._knows_classes = True
+            if len(kept):
+                ordered = sorted_labels(labels)
+                codes = places_in(ordered, labels)[codes]
+                examples = Examples(self._columns.rows(batch.table), ordered, codes, weights)
+                yield examples if len(kept) == len(codes) else examples.take(kept), _locator(batch, kept)
+        if not self.rows and not self._source.piece:
+            raise no_labels_error(self._source, self._label)
+
+    def _weights(self, batch: Batch, labelled: np.ndarray) -> np.ndarray:
+        if not self._weight:
+            return np.ones(len(labelled))
+        weights = to_numpy(batch.table[self._weight]).copy()
+        if (wrong := labelled & ~(weights >= 0)).any():
+            raise DataError(
+                f"{batch.place(int(wrong.argmax()))}, column {self._weight!r}: a weight must be a number, 0 or more"
+            )
+        return weights
+
+    def _typed(self, label: Label, batch: Batch, rows: np.ndarray) -> Label:
+        """A model from Python may have numbers for classes."""
+        if not isinstance(label, str):
+            return label
+        if not _is_integer(label):
+            raise DataError(
+                f"{batch.place(int(rows.argmax()))}: the model's classes are numbers, but this is {label!r}"
+            )
+        return int(label)
+
+
+def no_labels_error(source: Source, label: str) -> DataError:
+    return DataError(f"{source.name} has no row with a label in column {label!r}")
+
+
+def unlabelled_rows(
+    source: Source, features: Any, label: str, keep: Sequence[str] = (), progress: Progress | None = None
+) -> Iterator[tuple[Rows, dict[str, pa.Array]]]:
+    """Batches of rows, each with the columns to `keep`."""
+    columns = Columns(features, source, [label])
+    return (
+        (columns.rows(batch.table), batch.kept) for batch in source.batches(columns.types, progress, keep)
+    )
+
+
+def _locator(batch: Batch, kept: np.ndarray) -> Callable[[int], tuple[int, str]]:
+    first_row = batch.first_row
+    place = batch.place
+    return lambda row: (first_row + int(kept[row]) + 1, place(int(kept[row])))
+
+
+def outline_for(source: Source, others: Sequence[str], given: Mapping[str, Any]) -> tuple[Options, Any]:
+    """Options and an outline for every column but `others`. A table whose one useful column is text is text."""
+    next(source.batches(dict.fromkeys(others, "raw")))  # names a column that is missing
+    skipped = set(map(source.find, others))
+    names = [name for name in source.columns if name not in skipped]
+    overrides = inference.matched(given.get("columns") or {}, names, "--column")
+    inferred = source.infer_types([name for name in names if name not in overrides], table.IDENTIFIER)
+    outline = inference.outline_of({name: overrides.get(name) or inferred[name] for name in names}, DICTS)
+    used = outline.used
+    if given.get("kind", "auto") in ("auto", *EVENT_MODELS) and not given.get("bins"):
+        if len(used) > 1 and {table.CATEGORY, table.TEXT} & {column.kind for column in used.values()}:
+            columns = Columns(outline, source)
+            head = columns.rows(next(source.batches(columns.types)).table[:_KIND_ROWS])
+            likely = inference.refined(outline, head, len(head), list(overrides)).used
+            used = likely if [column.kind for column in likely.values()] == [table.TEXT] else used
+        (name, kind, _), *rest = used.values()
+        if not rest and (kind == table.TEXT or (kind == table.CATEGORY and name not in overrides)):
+            text_options = {key: value for key, value in given.items() if key != "columns"}
+            return Options.of(TEXT, **text_options), TextFeatures((), column=name)
+    return Options.of(TABLE, **given), outline
+
+
+def reading(classifier: Classifier, text_column: str | None = None) -> Any:
+    """The classifier's features as files must be read for them, perhaps with the text in another column."""
+    features: Any = classifier.settings.features
+    if text_column is None:
+        if isinstance(features, MatrixFeatures) and features.holds == CATEGORIES:
+            return _CodedCategories.of(features, classifier.tallies[0].snapshot().positions)
+        return features
+    if not isinstance(features, TextFeatures):
+        raise DataError("--text-column is for a model of text alone; a table's columns match by name")
+    return replace(features, column=text_column)
+
+
+def expected_columns(features: Any) -> list[str]:
+    if isinstance(features, TextFeatures):
+        return [features.column]
+    return list(features.names or () if isinstance(features, MatrixFeatures) else features.used)
+
+
+def predictions(
+    classifier: Classifier,
+    rows: Rows,
+    min_probability: float | None = None,
+    novelty_cutoff: float | None = None,
+) -> dict[str, pa.Array]:
+    """The prediction, null if it is undecided; each class's probability; and perhaps whether the row is novel."""
+    probabilities = classifier.predict_scores(rows, bayes.PROBABILITY)
+    undecided = None if min_probability is None else probabilities.max(axis=1) < min_probability
+    best = from_numpy(probabilities.argmax(axis=1).astype(np.int32), undecided)
+    columns = {PREDICTION: pa.DictionaryArray.from_arrays(best, label_column(classifier.labels))}
+    columns |= {
+        f"p_{label}": from_numpy(own) for label, own in zip(classifier.labels, probabilities.T, strict=True)
+    }
+    if novelty_cutoff is not None:
+        columns[NOVEL] = from_numpy(density.mean_log_density(classifier, rows) < novelty_cutoff)
+    return columns
+
+
+def label_column(labels: Sequence[Any]) -> pa.Array:
+    return from_python(labels) if isinstance(labels[0], str) else from_numpy(np.array(labels))
+
+
+def drawing_for_files(settings: Settings) -> Settings:
+    """Settings whose drawn rows `labelled_table` takes."""
+    features: Any = settings.features
+    if isinstance(features, MatrixFeatures):
+        return replace(settings, features=replace(features, sparse=False))
+    return replace(
+        settings, features=replace(features, form=STRINGS if isinstance(features, TextFeatures) else ARROW)
+    )
+
+
+def labelled_table(settings: Settings, rows: Any, labels: list[Label]) -> pa.Table:
+    features = settings.features
+    if isinstance(features, TextFeatures):
+        rows = pa.Table.from_arrays([from_python(rows)], names=[features.column])
+    elif isinstance(features, MatrixFeatures):
+        columns = [
+            from_numpy(own) if own.dtype.kind in "iuf" else from_python(list(map(shown_value, own.tolist())))
+            for own in rows.T
+        ]
+        rows = pa.Table.from_arrays(columns, names=[features.name(0, at) for at in range(features.width)])
+    return rows.add_column(0, settings.label_column, label_column(labels))

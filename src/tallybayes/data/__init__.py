@@ -1,0 +1,1 @@
+"""Rows, labels and schemas: what the input is, before any model reads it."""

@@ -1,0 +1,153 @@
+"""Arrays and sparse matrices whose columns are all of one sort: numbers, counts or categories."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tallybayes.data.levels import encode_levels
+from tallybayes.data.rows import Rows, is_arrow
+from tallybayes.errors import DataError
+
+NUMBERS = "numbers"
+COUNTS = "counts"
+CATEGORIES = "categories"
+_CHUNK_CELLS = 1 << 19
+_NUMBER_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
+_COUNT_TYPES = (*_NUMBER_TYPES, np.dtype(np.int64))
+_INDEX_TYPES = (np.dtype(np.int64), np.dtype(np.int32))
+
+
+class Sparse:
+    """Compressed rows that slice without copying. Column numbers are checked by the kernels that use them."""
+
+    def __init__(self, indptr: np.ndarray, indices: np.ndarray, data: np.ndarray, width: int) -> None:
+        self.indptr = indptr
+        self.indices = indices
+        self.data = data
+        self.shape = (len(indptr) - 1, width)
+
+    @classmethod
+    def of(cls, matrix: Any) -> "Sparse":
+        if matrix.format != "csr":
+            check_sparse(matrix)
+            matrix = matrix.tocsr()
+        indptr = matrix.indptr.astype(np.int64)
+        rows = matrix.shape[0]
+        cells = min(len(matrix.indices), len(matrix.data))
+        if (
+            len(indptr) != rows + 1
+            or indptr[0]
+            or indptr[-1] > cells
+            or (rows > 1 and np.diff(indptr).min() < 0)
+        ):
+            raise malformed_sparse()
+        return cls(indptr, matrix.indices, matrix.data, matrix.shape[1])
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, rows: slice) -> "Sparse":
+        indptr = self.indptr[rows.start : rows.stop + 1]
+        cells = slice(indptr[0], indptr[-1])
+        return Sparse(indptr - indptr[0], self.indices[cells], self.data[cells], self.shape[1])
+
+    def take(self, rows: np.ndarray) -> "Sparse":
+        return Sparse.of(self.to_scipy()[rows])
+
+    def to_scipy(self) -> Any:
+        from scipy.sparse import csr_array
+
+        matrix = csr_array((self.data, self.indices, self.indptr), shape=self.shape)
+        check_sparse(matrix)
+        return matrix
+
+
+def malformed_sparse() -> DataError:
+    return DataError("the sparse matrix is malformed: its indices lie outside its shape or its data")
+
+
+def check_sparse(matrix: Any) -> None:
+    """SciPy's own conversions trust the indices too."""
+    try:
+        if hasattr(matrix, "check_format"):
+            matrix.check_format(full_check=True)
+        elif matrix.format == "coo":
+            type(matrix)((matrix.data, matrix.coords), shape=matrix.shape)
+    except ValueError:
+        raise malformed_sparse() from None
+
+
+@dataclass(frozen=True)
+class MatrixFeatures:
+    holds: str
+    width: int
+    names: tuple[str, ...] | None = None
+    sparse: bool = field(default=False, compare=False)  # how rows were first given, and so how they are drawn
+
+    @property
+    def gives(self) -> list[tuple[str, Any]]:
+        return [(self.holds, self.width)]
+
+    def prepare(self, data: Any) -> Rows:
+        """Takes a two-dimensional array, a SciPy matrix, or an Arrow table of the columns in order."""
+        if type(data) is not np.ndarray:
+            data = _stacked(data) if is_arrow(data) else Sparse.of(data) if hasattr(data, "tocsr") else data
+        if data.shape[1] != self.width:
+            raise DataError(f"X has {data.shape[1]} columns, but the model has {self.width}")
+        return data
+
+    def chunk_rows(self, rows: Rows, classes: int) -> int:
+        # A chunk must outweigh its own tally, or adding tallies becomes the work.
+        if self.holds == COUNTS and type(rows) is Sparse:
+            cells = max(2 * _CHUNK_CELLS, 8 * classes * self.width)
+            return -(-len(rows) * cells // max(int(rows.indptr[-1]), 1))
+        rows_of_tally = (
+            {NUMBERS: min(self.width, 2048), COUNTS: 16, CATEGORIES: 512}[self.holds] if classes else 16
+        )
+        least = max(8 * classes, 4 * rows_of_tally)
+        return max(_CHUNK_CELLS // self.width, min(least, 64 * _CHUNK_CELLS // self.width), 1)
+
+    def encode(self, rows: Rows) -> list[Any]:
+        if type(rows) is Sparse:
+            if self.holds == COUNTS:
+                indices = _typed(rows.indices, _INDEX_TYPES)
+                return [Sparse(rows.indptr, indices, _typed(rows.data, _COUNT_TYPES), self.width)]
+            rows = rows.to_scipy().toarray()  # a chunk at a time, never the whole
+        return [encode_levels(rows) if self.holds == CATEGORIES else _typed(rows, _NUMBER_TYPES)]
+
+    def decode(self, draws: list[Any]) -> Any:
+        if self.holds == CATEGORIES:
+            kinds = {type(value) for column in draws[0] for value in set(column)}
+            return np.array(draws[0], dtype=None if kinds <= {int, float} or len(kinds) == 1 else object).T
+        return draws[0].toarray() if self.holds == COUNTS and not self.sparse else draws[0]
+
+    def describe(self, rows: Rows) -> list[dict[str, str]]:
+        if type(rows) is Sparse:
+            return [{} for _ in range(len(rows))]
+        names = [self.name(0, column) for column in range(self.width)]
+        return [dict(zip(names, map(shown_value, row), strict=True)) for row in rows.tolist()]
+
+    def name(self, part: int, item: int | str) -> str:
+        return item if isinstance(item, str) else self.names[item] if self.names else f"x{item}"
+
+
+def shown_value(value: object) -> str:
+    if value is None or value != value:
+        return "missing"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def _typed(values: np.ndarray, types: tuple[np.dtype, ...]) -> np.ndarray:
+    """C-ordered, and of one of the types that loops are compiled for."""
+    return np.ascontiguousarray(values, values.dtype if values.dtype in types else types[0])
+
+
+def _stacked(table: Any) -> np.ndarray:
+    import pyarrow as pa
+
+    from tallybayes.io.arrays import to_numpy
+
+    if all(pa.types.is_floating(column.type) for column in table.columns):
+        return np.column_stack([to_numpy(column) for column in table.columns])
+    return np.array([column.to_pylist() for column in table.columns], dtype=object).T

@@ -1,0 +1,249 @@
+"""Fitting and predicting on Dask. Workers tally their partitions, and only samples and tallies travel."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import chain
+from operator import methodcaller
+from typing import Any
+
+from tallybayes.analysis import files
+from tallybayes.classifier.core import BatchStats, Classifier
+from tallybayes.classifier.options import TABLE, TEXT, Options
+from tallybayes.classifier.recipes import matrix_outline
+from tallybayes.classifier.settings import Settings
+from tallybayes.data.examples import Examples
+from tallybayes.data.inference import table_outline
+from tallybayes.data.matrices import CATEGORIES, MatrixFeatures
+from tallybayes.data.rows import Rows
+from tallybayes.data.sample import SAMPLE_ROWS, Sample, draw_sample
+from tallybayes.data.text import TextFeatures, form_of, text_rows
+from tallybayes.errors import DataError, MissingExtraError
+from tallybayes.tuning import fitting
+
+try:
+    import dask
+except ImportError:
+    raise MissingExtraError("training on a cluster", "dask") from None
+
+Work = Callable[[Iterable[Examples]], Any]
+_FAN_IN = 4
+_ROWS_TO_TELL_FORM = 100
+
+
+def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
+    """Fit `model` to a Dask DataFrame, as `model.fit` would to the whole of it, and return it."""
+    _require_dask_frame(frame)
+    _require_columns(frame, _not_features(label, weight))
+    plan = model.plan()
+    data = _FrameData(frame, plan, label, weight)
+    classifier = fitting.fit_to_plan(plan, data.outline, data)
+    classifier.rescore(replace(classifier.settings, label_column=str(label)))
+    return model.adopt(classifier)
+
+
+def predict(model: Any, frame: Any) -> Any:
+    """A lazy Dask DataFrame with the frame's index: `prediction`, then `p_<class>` for each class."""
+    import pandas
+
+    _require_dask_frame(frame)
+    classifier = model.classifier_
+    _rows_of_frame(classifier.settings.features, frame._meta)  # refuses a missing column at once
+    columns = {files.PREDICTION: classifier.parameters.labels[:0]}
+    meta = pandas.DataFrame(columns | {f"p_{label}": 0.0 for label in classifier.labels}, frame._meta.index)
+    # A copy, because the model may learn more before the result is computed.
+    held = dask.delayed(classifier.merged(classifier.blank()), traverse=False)
+    return frame.map_partitions(_predict_frame, held, meta, meta=meta)
+
+
+class ClusterData(ABC):
+    """Labelled rows in partitions, whose samples and tallies are added in a tree."""
+
+    @abstractmethod
+    def head(self) -> Sample: ...
+
+    def sample(self) -> Sample:
+        sample = _join_samples(*self._reduce(_sample, _join_samples))
+        if sample is None:
+            raise fitting.no_rows_error()
+        return sample
+
+    def tally(self, settings: Settings, max_bytes: int | None) -> Classifier:
+        return _holding(
+            settings,
+            max_bytes,
+            self._reduce(partial(_tally, settings, max_bytes), partial(_add, settings, max_bytes)),
+        )
+
+    @abstractmethod
+    def _each_partition(self, work: Work) -> Iterable[Any]:
+        """Handles on the results of `work`, which stay on the workers."""
+
+    @abstractmethod
+    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+        """A handle on the result."""
+
+    @abstractmethod
+    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]: ...
+
+    def _reduce(self, work: Work, combine: Callable[..., Any]) -> Sequence[Any]:
+        """The tree's last few results. Groups are combined as they fill, so that results don't pile up."""
+        waiting: list[tuple[int, Any]] = []  # each with its height in the tree
+        for handle in self._each_partition(work):
+            while len(waiting) >= _FAN_IN and (height := waiting[-_FAN_IN][0]) == waiting[-1][0]:
+                group = [own for _, own in waiting[-_FAN_IN:]]
+                waiting[-_FAN_IN:] = [(height + 1, self._call(combine, *group))]
+            waiting.append((0, handle))
+        # The client must take the sum in anyway, so it adds the top of the tree itself.
+        sums, leaves = ([own for height, own in waiting if bool(height) == high] for high in (True, False))
+        return self._fetch_all([*sums, self._call(combine, *leaves) if len(leaves) > 1 else leaves[0]])
+
+
+class _FrameData(ClusterData):
+    def __init__(self, frame: Any, plan: Settings | Options, label: str, weight: str | None) -> None:
+        self._partitions = frame.to_delayed()
+        if isinstance(plan, Settings):
+            self.outline = plan.features
+        else:
+            self._head = self._first_rows(SAMPLE_ROWS if plan.input == TABLE else _ROWS_TO_TELL_FORM)
+            self.outline = _outline(plan, label, weight, self._head)
+        self._read = partial(_examples_of_frame, self.outline, label, weight)
+
+    def head(self) -> Sample:
+        head = _sample(self._read(self._head))
+        return self.sample() if head is None else head
+
+    def _each_partition(self, work: Work) -> Iterable[Any]:
+        for number, partition in enumerate(self._partitions):
+            yield self._call(partial(_work_on, self._read, work, number), partition)
+
+    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+        return dask.delayed(function, pure=False)(*handles)
+
+    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]:
+        return dask.compute(*handles)
+
+    def _first_rows(self, count: int) -> Any:
+        """The rows from which a local fit tells the columns' kinds, however they are partitioned."""
+        from dask.dataframe.dispatch import concat  # unlike pandas, it keeps categoricals categorical
+
+        heads = []
+        for partition in self._partitions:
+            if len(head := self._call(methodcaller("head", count), partition).compute()):
+                heads.append(head)
+            if not (count := count - len(head)):
+                break
+        if not heads:
+            raise fitting.no_rows_error()
+        return concat(heads)
+
+
+def _sample(batches: Iterable[Examples]) -> Sample | None:
+    batches = iter(batches)
+    first = next(batches, None)
+    return None if first is None else draw_sample(chain([first], batches))
+
+
+def _join_samples(*samples: Sample | None) -> Sample | None:
+    found = [sample for sample in samples if sample is not None]
+    return Sample.joined(found) if found else None
+
+
+def _tally(settings: Settings, max_bytes: int | None, batches: Iterable[Examples]) -> BatchStats:
+    return Classifier(settings).absorb(batches, max_bytes).counted()
+
+
+def _add(settings: Settings, max_bytes: int | None, *counts: BatchStats) -> BatchStats:
+    return _holding(settings, max_bytes, counts).counted()
+
+
+def _holding(settings: Settings, max_bytes: int | None, counts: Sequence[BatchStats]) -> Classifier:
+    classifier = Classifier(settings)
+    for counted in counts:
+        classifier.add(counted)
+    classifier.check_size(max_bytes)
+    return classifier
+
+
+def _require_dask_frame(frame: Any) -> None:
+    if not (dask.is_dask_collection(frame) and hasattr(frame, "columns")):
+        raise DataError(
+            f"expected a Dask DataFrame, not a {type(frame).__name__}: see dask.dataframe.from_pandas"
+        )
+
+
+def _require_columns(frame: Any, names: Iterable[Any]) -> None:
+    for name in names:
+        if name not in frame.columns:
+            listed = ", ".join(map(repr, frame.columns[:30]))
+            raise DataError(f"the frame has no column {name!r}; its columns are {listed}")
+
+
+def _not_features(label: str, weight: str | None) -> list[str]:
+    return [label] if weight is None else [label, weight]
+
+
+def _outline(options: Options, label: str, weight: str | None, frame: Any) -> Any:
+    frame = frame.drop(columns=_not_features(label, weight))
+    if options.input == TABLE:
+        return table_outline(frame, dict(options.columns or ()))
+    if options.input == TEXT:
+        form = form_of(text_rows(frame))
+        return TextFeatures((), column=str(frame.columns[0]), form=form)
+    is_named = all(isinstance(name, str) for name in frame.columns)
+    return matrix_outline(options, frame.shape[1], tuple(frame.columns) if is_named else None)
+
+
+def _rows_of_frame(features: Any, frame: Any) -> Rows:
+    if isinstance(features, TextFeatures):
+        if frame.shape[1] == 1:
+            return features.prepare(frame)
+        _require_columns(frame, [features.column])
+        return features.prepare(frame[features.column])
+    if not isinstance(features, MatrixFeatures):
+        return features.prepare(frame)
+    if features.names:
+        _require_columns(frame, features.names)
+        frame = frame[list(features.names)]
+    if features.holds == CATEGORIES:
+        return features.prepare(frame.astype(object).to_numpy(na_value=None))
+    for name, dtype in frame.dtypes.items():
+        if dtype.kind not in "fiub":
+            raise DataError(f"column {name!r} holds {dtype}, not numbers: drop it, or use TableClassifier")
+    return features.prepare(frame.to_numpy(float, na_value=float("nan")))
+
+
+def _examples_of_frame(features: Any, label: str, weight: str | None, frame: Any) -> list[Examples]:
+    if not len(frame):
+        return []
+    rows = _rows_of_frame(features, frame.drop(columns=_not_features(label, weight)))
+    examples = Examples.of(rows, frame[label], None if weight is None else frame[weight])
+    return [examples] if len(examples.codes) else []
+
+
+@contextmanager
+def _in_partition(number: int) -> Iterator[None]:
+    """Messages count rows from the start of their partition."""
+    try:
+        yield
+    except DataError as error:
+        raise DataError(f"partition {number}: {error}") from None
+
+
+def _work_on(read: Callable[[Any], list[Examples]], work: Work, number: int, frame: Any) -> Any:
+    with _in_partition(number):
+        return work(read(frame))
+
+
+def _predict_frame(frame: Any, classifier: Classifier, empty: Any, partition_info: Any = None) -> Any:
+    import pandas
+
+    if not len(frame):
+        return empty
+    with _in_partition(partition_info["number"]):
+        columns = files.predictions(classifier, _rows_of_frame(classifier.settings.features, frame))
+    columns[files.PREDICTION] = columns[files.PREDICTION].dictionary_decode()
+    cells = {name: column.to_numpy(zero_copy_only=False) for name, column in columns.items()}
+    return pandas.DataFrame(cells, index=frame.index).astype(empty.dtypes)

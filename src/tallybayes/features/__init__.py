@@ -1,1 +1,0 @@
-"""Rows to what is tallied: tokens, terms, categories, bins and numbers."""

@@ -1,0 +1,36 @@
+"""The tally for portions that are small or dense, and so are replaced whole."""
+
+from typing import Generic, Protocol, Self, TypeVar
+
+import numpy as np
+
+from tallybayes.tally.arithmetic import Commit
+
+
+class Stats(Protocol):
+    def plus(self, more: Self, /) -> Self: ...
+
+    def minus(self, less: Self, /) -> Self: ...
+
+    def renumbered(self, places: np.ndarray, classes: int, /) -> Self: ...
+
+
+Kind = TypeVar("Kind", bound=Stats)
+
+
+class DenseTally(Generic[Kind]):
+    def __init__(self, empty: Kind) -> None:
+        self.value = empty
+
+    def add(self, more: Kind) -> None:
+        self.value = self.value.plus(more)
+
+    def removal(self, less: Kind) -> Commit:
+        left = self.value.minus(less)
+        return lambda: setattr(self, "value", left)
+
+    def renumber(self, places: np.ndarray, classes: int) -> None:
+        self.value = self.value.renumbered(places, classes)
+
+    def snapshot(self) -> Kind:
+        return self.value

@@ -1,0 +1,139 @@
+"""Tokens to bags of terms. A term is a word or an n-gram, known by a 64-bit key."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tallybayes.kernels import kernel
+from tallybayes.tokens import scan
+from tallybayes.tokens.tokenizer import Tokens
+
+TERMS = "terms"
+# How much of a term a row holds: its occurrences; 1; or 1 + log(occurrences), the row scaled to length 1.
+COUNT = "count"
+PRESENCE = "presence"
+UNIT = "unit"
+_UNIT_GRID = float(1 << 20)  # on a grid, so that sums are exact in any order
+
+
+class TermSpace(NamedTuple):
+    """Counting settings: which terms are taken from a row, and what is recorded of each."""
+
+    shortest: int = 1
+    longest: int = 1
+    measures: tuple[str, ...] = (COUNT,)
+    word_slots: int = 0  # above 0, words share this many hashed slots, and are stored without spelling
+    ngram_slots: int = 0  # the same for n-grams
+    opening: int = 0  # above 0, only this many of a row's tokens are read
+    characters: int = 0  # above 0, terms are runs of this many characters inside words
+
+    @property
+    def shares_keys(self) -> bool:
+        """Whether differently spelt terms may have one key."""
+        return bool(self.word_slots or self.ngram_slots or self.characters)
+
+
+class Bag(NamedTuple):
+    """A sparse rows × terms matrix, whose columns are the distinct terms of these rows alone."""
+
+    indptr: np.ndarray  # int64: row i has the cells indptr[i] to indptr[i + 1]
+    terms: np.ndarray  # int32: each cell's column
+    amounts: np.ndarray  # float64, cells × measures
+    keys: np.ndarray  # uint64: each column's key
+    spellings: np.ndarray  # int64: each column's start and length in `text`
+    text: np.ndarray  # uint8
+
+    def take(self, rows: np.ndarray) -> "Bag":
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
+        indptr = np.append(0, lengths.cumsum())
+        cells = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)
+        terms = self.terms[cells]
+        used = np.zeros(len(self.keys), bool)
+        used[terms] = True
+        kept = used.nonzero()[0]
+        renumbered = np.empty(len(used), np.int32)
+        renumbered[kept] = np.arange(len(kept))
+        amounts = self.amounts.take(cells, axis=0)
+        spellings = self.spellings.take(kept, axis=0)
+        return Bag(indptr, renumbered[terms], amounts, self.keys[kept], spellings, self.text)
+
+
+def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
+    """A slot or a run of characters is spelt as the first word or n-gram that it was found in."""
+    if space.opening:
+        first, last = tokens.rows.T
+        tokens = tokens._replace(rows=np.column_stack([first, np.minimum(last, first + space.opening)]))
+    if not space.characters:
+        return _collect(tokens, space)
+    room = int(np.diff(tokens.starts[tokens.rows]).sum())
+    keys = np.empty(room, np.uint64)
+    owners = np.empty(room, np.int64)
+    rows = np.empty_like(tokens.rows)
+    found = scan.hash_character_grams(
+        8 * room, tokens.text, tokens.starts, tokens.rows, space.characters, keys, owners, rows
+    )
+    bag = _collect(Tokens(tokens.text, np.arange(found + 1), keys[:found], rows), space)
+    words = owners[bag.spellings[:, 0]]
+    starts = tokens.starts[words]
+    return bag._replace(spellings=np.column_stack([starts, tokens.starts[words + 1] - starts - 1]))
+
+
+def _collect(tokens: Tokens, space: TermSpace) -> Bag:
+    cells = len(tokens.keys) * (space.longest - space.shortest + 1)
+    indptr = np.empty(len(tokens.rows) + 1, np.int64)
+    terms = np.empty(cells, np.int32)
+    counts = np.empty(cells + 1)
+    # Words repeat a lot, and a small index stays in the processor's cache: try one first.
+    room = cells // 6 if space.longest == 1 and cells > 50_000 else cells
+    while True:
+        index = np.zeros(2 << room.bit_length(), np.int32)
+        keys = np.empty(room, np.uint64)
+        spellings = np.empty((room, 2), np.int64)
+        distinct = scan.collect_terms(
+            5 * cells,
+            tokens.keys,
+            tokens.starts,
+            tokens.rows,
+            space.shortest,
+            space.longest,
+            space.word_slots,
+            space.ngram_slots,
+            index,
+            keys,
+            spellings,
+            np.empty(room, np.int64),
+            indptr,
+            terms,
+            counts,
+        )
+        if distinct >= 0:
+            break
+        room = cells
+    filled = int(indptr[-1])
+    amounts = _measure(indptr, counts[:filled], space.measures)
+    return Bag(indptr, terms[:filled], amounts, keys[:distinct], spellings[:distinct], tokens.text)
+
+
+def _measure(indptr: np.ndarray, counts: np.ndarray, measures: tuple[str, ...]) -> np.ndarray:
+    if measures == (COUNT,):
+        return counts.reshape(-1, 1)
+    amounts = np.empty((len(counts), len(measures)))
+    for column, measure in enumerate(measures):
+        if measure == UNIT:
+            _unit_amounts(2 * len(counts), indptr, counts, amounts, column)
+        else:
+            amounts[:, column] = counts if measure == COUNT else 1.0
+    return amounts
+
+
+@kernel
+def _unit_amounts(indptr: np.ndarray, counts: np.ndarray, amounts: np.ndarray, column: int) -> None:
+    for row in range(len(indptr) - 1):
+        square = 0.0
+        for cell in range(indptr[row], indptr[row + 1]):
+            amounts[cell, column] = damped = 1.0 if counts[cell] == 1.0 else 1.0 + math.log(counts[cell])
+            square += damped * damped
+        scale = _UNIT_GRID / math.sqrt(max(square, 1.0))
+        for cell in range(indptr[row], indptr[row + 1]):
+            amounts[cell, column] = math.ceil(amounts[cell, column] * scale - 0.25) / _UNIT_GRID
