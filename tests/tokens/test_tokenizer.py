@@ -1,4 +1,4 @@
-import unicodedata
+import re
 
 import numpy as np
 import pandas as pd
@@ -10,16 +10,20 @@ from hypothesis import strategies as st
 
 from tallybayes import TextClassifier
 from tallybayes.tokens import scan
-from tallybayes.tokens.characters import kind_of
+from tallybayes.tokens.characters import fold, kind_of
 from tallybayes.tokens.terms import TermSpace, bag_of
-from tallybayes.tokens.tokenizer import Spans, tokenize, words
+from tallybayes.tokens.tokenizer import VERSIONS, Spans, tokenize, words
 
 
-def by_the_rules(text):
-    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+def by_the_rules(text, version):
     tokens, last = [], scan.SEPARATOR
-    for character in folded:
-        kind = kind_of(character)
+    folded = fold(text, version)
+    for at, character in enumerate(folded):
+        kind = kind_of(character, version)
+        if kind == scan.SUFFIX:
+            if last == scan.LETTER and re.fullmatch("[a-z]", tokens[-1]):
+                tokens[-1] += "++" if folded[at : at + 2] == "++" else character
+            kind = scan.SEPARATOR
         if kind == scan.IGNORED or (kind == scan.MARK and last == scan.SEPARATOR):
             continue
         if kind == scan.MARK or kind == last == scan.LETTER:
@@ -38,33 +42,58 @@ def by_the_rules(text):
         ("I a, don't x_y 3.14", "i a don t x y 3 14"),
         ("cafe\u0301 CAFÉ", "café café"),
         ("नमस्ते दुनिया", "नमस्ते दुनिया"),
-        ("مَرْحَبًا بِكُم", "مَرْحَبًا بِكُم"),
         ("win$5 £10😀👍🏽!", "win $ 5 £ 10 😀 👍"),
         ("买iPhone15手机，很好", "买 iphone15 手 机 很 好"),
         ("ｶﾞｷとカタカナ", "ガ キ と カ タ カ ナ"),
-        ("안녕 하세요", "안녕 하세요"),
         ("vi\u00adag\u200dra a\0b \ud800x", "viagra a b x"),
         ("", ""),
     ],
 )
-def test_known_cuts(text, expected):
-    assert words(text) == expected.split()
+@pytest.mark.parametrize("version", VERSIONS)
+def test_known_cuts(text, expected, version):
+    assert words(text, version) == expected.split()
 
 
-AWKWARD = st.sampled_from("aZ9 $\0\u0301\u0338\u200d\ufe0fßİΣς面ｶﾞ😀½™ﷺก้한\u1100\u1161\u11a8<=\ud800")
+@pytest.mark.parametrize(
+    ("text", "first", "second"),
+    [
+        ("İyi iyi KIRMIZI kırmızı", "i\u0307yi iyi kirmizi kırmızı", "iyi iyi kirmizi kirmizi"),
+        ("جمـــيل جَمِيل جميل", "جمـــيل جَمِيل جميل", "جميل جميل جميل"),
+        ("أَحمد ا\u0654حمد", "أَحمد أحمد", "أحمد أحمد"),
+        ("שָׁלוֹם", "שָׁלוֹם", "שלום"),
+        (
+            "via\u200bgra via\u034fgra via\u3164gra",
+            "via gra via\u034fgra via\u1160gra",
+            "viagra viagra viagra",
+        ),
+        ("배송은 배송이", "배송은 배송이", "배 송 은 배 송 이"),
+        ("C++, C#, C, Ｃ＋＋11, 用c#写", "c c c c 11 用 c 写", "c++ c# c c++ 11 用 c# 写"),
+        ("me+you page#top 1+1 #a", "me you page top 1 1 a", "me you page top 1 1 a"),
+    ],
+)
+def test_each_version_keeps_its_own_cuts(text, first, second):
+    assert words(text, 1) == first.split()
+    assert words(text, 2) == second.split()
 
 
+AWKWARD = st.sampled_from(
+    "aZ9 $+#＋\0\u0301\u0307\u0338\u200b\u200d\ufe0fßİıΣς面ｶﾞ😀½™ﷺاـ\u064e\u0654ก้한\u1100\u1161\u11a8<=\ud800"
+)
+
+
+@pytest.mark.parametrize("version", VERSIONS)
 @settings(max_examples=400, derandomize=True, deadline=None, database=None)
 @given(st.lists(st.text(AWKWARD | st.characters(), max_size=12), max_size=4))
-def test_any_text_is_cut_by_the_rules(texts):
-    tokens = tokenize(Spans.of(texts))
-    assert [tokens.words(row) for row in range(len(texts))] == list(map(by_the_rules, texts))
+def test_any_text_is_cut_by_the_rules(version, texts):
+    tokens = tokenize(Spans.of(texts), version)
+    assert [tokens.words(row) for row in range(len(texts))] == [by_the_rules(text, version) for text in texts]
 
 
-def test_every_character_of_the_first_planes_is_cut_by_the_rules():
+@pytest.mark.parametrize("version", VERSIONS)
+def test_every_character_of_the_first_planes_is_cut_by_the_rules(version):
     texts = [f"a{chr(point)}b" for point in range(0x20100)]
-    tokens = tokenize(Spans.of(texts))
-    assert [text for row, text in enumerate(texts) if tokens.words(row) != by_the_rules(text)] == []
+    tokens = tokenize(Spans.of(texts), version)
+    assert [text for row, text in enumerate(texts) if tokens.words(row) != by_the_rules(text, version)] == []
 
 
 def test_runs_of_characters_stay_inside_words():

@@ -3,19 +3,19 @@
 Keys are stored in model files, so the hash here is part of the file format.
 """
 
-from typing import Any
-
 import numpy as np
 
 from tallybayes.kernels import helper, kernel, prefetch
 
 # A character's table entry: its folded UTF-8 in the low bytes, then their number, then its kind.
-UNLISTED, SEPARATOR, LETTER, ALONE, MARK, IGNORED = range(6)
+UNLISTED, SEPARATOR, LETTER, ALONE, MARK, IGNORED, SUFFIX = range(7)
 MAX_FOLDED_BYTES = 6
 LENGTH_SHIFT = 48
 KIND_SHIFT = 56
 NEEDS_CONTEXT = 1 << 52  # its neighbours may change how it normalises
 SPACE = 32
+_PLUS = ord("+")
+_FIRST_LETTER = ord("a")
 _PLAIN_HAN = ALONE << (KIND_SHIFT - LENGTH_SHIFT) | 3
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
@@ -40,7 +40,7 @@ def scan(
 
     Returns how many tokens there are, how many rows need context, and how many unlisted characters were met.
     """
-    written = tokens = in_word = awkward = missing = 0
+    written = tokens = in_word = context_rows = missing = 0
     token_starts[0] = 0
     for row in range(len(starts)):
         position = starts[row]
@@ -73,6 +73,24 @@ def scan(
                 continue
             kind = entry >> KIND_SHIFT
             flags |= entry
+            if (
+                kind == SUFFIX
+            ):  # it ends a word of one ASCII letter, as in C# and C++, and otherwise separates
+                position += 1
+                if (
+                    in_word
+                    and written - token_starts[U(tokens)] == 1
+                    and text[U(written - 1)] >= _FIRST_LETTER
+                ):
+                    text[U(written)] = point
+                    written += 1
+                    if point == _PLUS and position < end and data[U(position)] == _PLUS:
+                        text[U(written)] = _PLUS
+                        written += 1
+                        position += 1
+                if in_word:
+                    written, tokens, in_word = _close(text, token_starts, written, tokens)
+                continue
             attached = kind == MARK and after_alone == position
             if attached or kind == ALONE or (kind == IGNORED and after_alone == position):
                 after_alone = position + width
@@ -98,9 +116,9 @@ def scan(
             written, tokens, in_word = _close(text, token_starts, written, tokens)
         row_tokens[row, 1] = tokens
         if flags & NEEDS_CONTEXT:
-            needs_context[awkward] = row
-            awkward += 1
-    return tokens, awkward, missing
+            needs_context[context_rows] = row
+            context_rows += 1
+    return tokens, context_rows, missing
 
 
 @helper
@@ -111,7 +129,7 @@ def _close(text: np.ndarray, token_starts: np.ndarray, written: int, tokens: int
 
 
 @helper
-def _decode(data: np.ndarray, position: int, end: int) -> tuple[Any, int]:
+def _decode(data: np.ndarray, position: int, end: int) -> tuple[np.int64 | int, int]:
     """The code point at `position` and its width. Malformed bytes read as a space."""
     lead = np.int64(data[U(position)])
     if lead < 0x80:
@@ -123,7 +141,7 @@ def _decode(data: np.ndarray, position: int, end: int) -> tuple[Any, int]:
     for index in range(1, 4):
         if index < width:
             point = (point << 6) | (np.int64(data[U(position + index)]) & 0x3F)
-    return min(point, 0x10FFFF), width
+    return (point if point <= 0x10FFFF else np.int64(SPACE)), width
 
 
 @helper

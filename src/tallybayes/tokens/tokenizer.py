@@ -2,18 +2,23 @@
 
 Text is folded (NFKC, then case). A word is a run of letters and digits with their combining marks.
 Each emoji, currency sign and letter of a script written without spaces is a token by itself.
+
+The rules have a version, which is a counting setting: a tally can forget a text only under the rules that it
+was counted by. `characters` says how the versions differ.
 """
 
 from collections.abc import Sequence
 from itertools import chain, pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.errors import DataError
 from tallybayes.tokens import characters, scan
 
-VERSION = 1  # a counting setting: raise it with any change to the tokens that a text gives
+VERSIONS = (1, 2)
+LATEST_VERSION = VERSIONS[-1]
+VERSION = 1  # the default
 MAX_TEXT_BYTES = 256 << 20
 _UNLISTED_AT_ONCE = 1 << 16
 
@@ -56,12 +61,14 @@ class Tokens(NamedTuple):
         ]
 
 
-def tokenize(spans: Spans) -> Tokens:
-    tokens, needs_context = _scan(spans)
+def tokenize(spans: Spans, version: int = VERSION) -> Tokens:
+    """Cut texts into tokens by one version of the rules."""
+    tokens, needs_context = _scan(spans, version)
     if not len(needs_context):
         return tokens
     # The table folds a character at a time. Rows where that isn't enough are folded whole, and cut again.
-    folded, _ = _scan(Spans.of([characters.fold(spans.text(row)) for row in needs_context]))
+    texts = [characters.fold(spans.text(row), version) for row in needs_context]
+    folded, _ = _scan(Spans.of(texts), version)
     tokens.rows[needs_context] = folded.rows + len(tokens.keys)
     return Tokens(
         np.concatenate([tokens.text[: tokens.starts[-1]], folded.text[: folded.starts[-1]]]),
@@ -71,13 +78,19 @@ def tokenize(spans: Spans) -> Tokens:
     )
 
 
-def words(text: str) -> list[str]:
-    """The tokens of one text."""
-    return tokenize(Spans.of([text])).words(0)
+def words(text: str, version: int = VERSION) -> list[str]:
+    """Return the tokens of one text.
+
+    Examples
+    --------
+    >>> words("Learn C++ for £5", version=2)
+    ['learn', 'c++', 'for', '£', '5']
+    """
+    return tokenize(Spans.of([text]), version).words(0)
 
 
-def given_tokens(rows: Sequence[Any]) -> Tokens:
-    """Tokens that someone else has cut, taken as they are."""
+def given_tokens(rows: Sequence[Sequence[str]]) -> Tokens:
+    """Wrap tokens that someone else has cut, as they are."""
     spans = Spans.of(list(chain.from_iterable(rows)))
     text = _text_buffer(len(spans.data))
     text[: len(spans.data)] = spans.data
@@ -87,7 +100,8 @@ def given_tokens(rows: Sequence[Any]) -> Tokens:
     return _with_keys(text, np.append(spans.starts, len(spans.data)), np.column_stack([ends - lengths, ends]))
 
 
-def _scan(spans: Spans) -> tuple[Tokens, np.ndarray]:
+def _scan(spans: Spans, version: int) -> tuple[Tokens, np.ndarray]:
+    table = characters.table_for(version)
     count = len(spans.starts)
     size = len(spans.data)
     if size > 4096:  # the rows may be a small part of a large buffer
@@ -101,11 +115,11 @@ def _scan(spans: Spans) -> tuple[Tokens, np.ndarray]:
     needs_context = np.empty(count, np.int64)
     unlisted = np.empty(min(size, _UNLISTED_AT_ONCE), np.int64)
     while True:
-        found, awkward, missing = scan.scan(
+        found, context_rows, missing = scan.scan(
             size,
             *spans,
-            characters.ASCII_FOLDS,
-            characters.TABLE,
+            table.ascii_folds,
+            table.entries,
             text,
             starts,
             rows,
@@ -113,11 +127,11 @@ def _scan(spans: Spans) -> tuple[Tokens, np.ndarray]:
             unlisted,
         )
         if not missing:
-            return _with_keys(text, starts[: found + 1], rows), needs_context[:awkward]
+            return _with_keys(text, starts[: found + 1], rows), needs_context[:context_rows]
         # A full list may hide others, which the rows' own characters then reveal in one go.
-        characters.list_characters(unlisted[:missing].tolist())
+        table.add(unlisted[:missing].tolist())
         if missing == _UNLISTED_AT_ONCE:
-            characters.list_characters(map(ord, set().union(*map(spans.text, range(count)))))
+            table.add(map(ord, set().union(*map(spans.text, range(count)))))
 
 
 def _text_buffer(size: int) -> np.ndarray:
