@@ -56,6 +56,6 @@ def tables(folder: Path) -> Iterator[Table]:
                 seconds.append(timed(partial(distributed.fit, model, frame, "label"))[0])
                 memory = max(client.run(lambda: psutil.Process().memory_info().rss).values())
                 part = distributed.fit(model.blank(), frame.partitions[0], "label")
-        sizes = [f"{len(pickle.dumps(own.classifier_.counted())) / 1e3:,.0f} kB" for own in (part, model)]
+        sizes = [f"{len(pickle.dumps(own.classifier_.stats())) / 1e3:,.0f} kB" for own in (part, model)]
         rows.append((name, *map(duration, seconds), ratio(*seconds), f"{memory / 1e6:,.0f} MB", *sizes))
     yield "Dask", rows

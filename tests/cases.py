@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import pytest
+from custom_part import word_length_classifier
 from scipy import sparse
 
 from tallybayes import (
@@ -126,6 +127,7 @@ CASES = [
         TableClassifier({"note": "text"}, model="qda", shrinkage=1.0, bins={"b": [-1, 0, 1]}),
         table,
     ),
+    Case("custom-part", word_length_classifier(), texts),
     Case("table-categorical", TableClassifier({"note": "identifier"}, model="categorical"), table),
 ]
 

@@ -120,7 +120,7 @@ def test_a_huge_vocabulary_is_hashed_as_it_is_locally(monkeypatch):
     monkeypatch.setattr(fitting, "_MAX_SLOT_BYTES", 10_000)
     frame, partitioned = unevenly(frame_of(CASE["text-auto"]))
     model = distributed.fit(TextClassifier(), partitioned, "y")
-    assert model.classifier_.settings.models[0].space.shares_keys
+    assert model.classifier_.settings.parts[0].encoder.space.shares_keys
     assert_same(model, TextClassifier().fit(frame.body, frame.y), frame.body, 1e-6)
 
 

@@ -34,7 +34,7 @@ KINDS = {
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+@pytest.mark.parametrize("version", sorted(int(path.name[8:]) for path in STORED.glob("models-v*")))
 def test_a_released_file_predicts_as_it_did_and_goes_on_learning(version, kind):
     folder, (fresh, (X, y)) = STORED / f"models-v{version}", KINDS[kind]
     model = tb.load(folder / f"{kind}.model")

@@ -17,13 +17,13 @@ from tallybayes import kernels
 from tallybayes.analysis import baselines
 from tallybayes.analysis.metrics import Evaluation
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.options import EVENT_MODELS, TABLE, TEXT, Options
 from tallybayes.data import inference
 from tallybayes.data.examples import Examples, places_in
 from tallybayes.data.table import DATE, NUMBER
-from tallybayes.data.text import TextFeatures, strings_of, text_rows
+from tallybayes.data.text import TextSchema, strings_of, text_rows
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_python
+from tallybayes.options import EVENT_MODELS, TABLE, TEXT, Options
 from tallybayes.tuning import fitting
 from tallybayes.tuning.folds import Split, cross_validate
 
@@ -35,10 +35,10 @@ _MOST_COLUMNS_FOR_COVARIANCE = 500
 
 
 class ModelComparison:
-    def __init__(self, options: Options, outline: Any, examples: Examples, folds: int, curves: bool) -> None:
+    def __init__(self, options: Options, schema: Any, examples: Examples, folds: int, curves: bool) -> None:
         kernels.always_compile()
         self._options = options
-        self._outline = outline
+        self._infer_schema = schema
         present = examples.present
         self.examples = examples = examples._replace(
             labels=present, codes=places_in(present, examples.labels)[examples.codes]
@@ -60,16 +60,16 @@ class ModelComparison:
         self._sizes: list[int] = (
             np.unique(np.geomspace(smallest, largest, _CURVE_POINTS).round().astype(int)).tolist() * curves
         )
-        features = outline
+        schema = schema
         if options.input != TEXT:
-            features = inference.refined(
-                outline, examples.rows, len(examples.codes), list(dict(options.columns or ()))
+            schema = inference.refined(
+                schema, examples.rows, len(examples.codes), list(dict(options.columns or ()))
             )
         self._entrants: list[tuple[str, str, Callable[[Sequence[Split]], np.ndarray]]] = [
-            (kind, GENERATIVE, partial(self._generative, kind)) for kind in _kinds(options, features)
+            (kind, GENERATIVE, partial(self._generative, kind)) for kind in _kinds(options, schema)
         ]
         self._entrants += [
-            (name, DISCRIMINATIVE, partial(baselines.probabilities, name, features, examples))
+            (name, DISCRIMINATIVE, partial(baselines.probabilities, name, schema, examples))
             for name in baselines.NAMES
         ]
         self.steps: int = len(self._entrants) * (1 + len(self._sizes))
@@ -114,10 +114,10 @@ class ModelComparison:
     def fitted(self, kind: str, examples: Examples) -> Classifier:
         """One of the generative models, fitted to some of the rows."""
         options = replace(self._options, kind=kind)
-        return fitting.fit_to_plan(options, self._outline, fitting.LocalData(lambda: [examples]))
+        return fitting.fit_to_plan(options, self._infer_schema, fitting.LocalData(lambda: [examples]))
 
     def _generative(self, kind: str, splits: Sequence[Split]) -> np.ndarray:
-        return cross_validate(replace(self._options, kind=kind), self._outline, self.examples, splits)[1]
+        return cross_validate(replace(self._options, kind=kind), self._infer_schema, self.examples, splits)[1]
 
 
 def compare(
@@ -127,19 +127,19 @@ def compare(
 
     The result is what `tallybayes compare --json` prints, and what `plots.learning_curves` draws.
     """
-    outline: Any
+    schema: Any
     if _is_texts(X):
         options = Options.of(TEXT)
-        outline = TextFeatures(())
+        schema = TextSchema()
         rows = from_python(strings_of(text_rows(X)))
     else:
         options = Options.of(TABLE, columns=columns)
-        outline = inference.table_outline(X, dict(options.columns or ()))
-        rows = outline.prepare(X)
+        schema = inference.table_outline(X, dict(options.columns or ()))
+        rows = schema.prepare(X)
     examples = Examples.of(rows, y)
     if len(examples.present) < 2:
         raise DataError("a comparison needs rows of two or more classes")
-    return ModelComparison(options, outline, examples, folds, learning_curves).run(lambda steps: None)
+    return ModelComparison(options, schema, examples, folds, learning_curves).run(lambda steps: None)
 
 
 def _is_texts(X: Any) -> bool:
@@ -156,10 +156,10 @@ def _interleaved(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return rows[(ranks / sizes[own]).argsort(kind="stable")]
 
 
-def _kinds(options: Options, features: Any) -> list[str]:
+def _kinds(options: Options, schema: Any) -> list[str]:
     if options.input == TEXT:
         return ["auto", *EVENT_MODELS]
-    numbers = sum(column.kind in (NUMBER, DATE) for column in features.used.values())
+    numbers = sum(column.kind in (NUMBER, DATE) for column in schema.used.values())
     return (
         ["auto", "categorical"]
         + ["gaussian"] * (numbers > 0)

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis.density import class_place
-from tallybayes.analysis.explanation import explain
+from tallybayes.analysis.explain import explain
 from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.density import class_place
 from tallybayes.data.examples import Examples
 from tallybayes.data.rows import Rows
 from tallybayes.errors import DataError, MissingExtraError, TallyBayesError
@@ -123,7 +123,7 @@ def _classifier(model: Any) -> Classifier:
 
 def _rows(model: Any, X: Any) -> Rows:
     """An estimator checks its input as `predict` does."""
-    rows = model.settings.features.prepare(X) if isinstance(model, Classifier) else model._rows(X)
+    rows = model.settings.schema.prepare(X) if isinstance(model, Classifier) else model._rows(X)
     if not len(rows):
         raise DataError("there are no rows to plot")
     return rows
@@ -144,7 +144,7 @@ def _scorecard(model: Any, X: Any, y: Any, label: Any = None) -> Scorecard:
     examples = _examples(model, X, y)
     focus = None if label is None else class_place(classifier, label)
     card = Scorecard(classifier.labels, classifier.class_weights, focus)
-    card.add(examples, classifier.predict_scores(examples.rows, bayes.LOG_PROBABILITY))
+    card.add(examples, classifier.predict_scores(examples.rows, bayes.Output.LOG_PROBABILITY))
     return card
 
 

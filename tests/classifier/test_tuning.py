@@ -7,16 +7,16 @@ from scipy.special import log_softmax
 from sklearn.metrics import log_loss
 
 from tallybayes import TextClassifier
+from tallybayes.data import sample as sampling
 from tallybayes.data.examples import Examples
 from tallybayes.tuning import fitting
-from tallybayes.tuning import sample as sampling
 from tallybayes.tuning.blend import fit_blend
 
 TEXT = CASES[0]
 
 
 def weights_of(model):
-    return np.concatenate([part.weights for part in model.classifier_.settings.models])
+    return model.classifier_.settings.weights
 
 
 @pytest.mark.parametrize("constraints", [None, np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])])
@@ -63,7 +63,7 @@ def test_few_rows_give_sensible_weights(rows):
     X, y = TEXT.data(rows)
     model = TextClassifier().fit(X, y)
     assert model.score(X, y) == 1
-    assert np.abs(weights_of(model) - model.classifier_.settings.defaults).max() < 0.6
+    assert np.abs(weights_of(model) - model.classifier_.settings.default_weights).max() < 0.6
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -101,7 +101,7 @@ def test_an_endless_vocabulary_is_hashed_ngrams_first(monkeypatch):
     for room, words_hashed in ((90_000, False), (1000, True)):
         monkeypatch.setattr(fitting, "MAX_VOCABULARY_BYTES", room)
         model = TextClassifier().fit(X, y)
-        words, pairs = (part.space for part in model.classifier_.settings.models[:2])
+        words, pairs = (part.encoder.space for part in model.classifier_.settings.parts[:2])
         assert (bool(words.word_slots), pairs.ngram_slots) == (words_hashed, 128)
         assert model.classifier_.tallies[1].size <= 128
         assert_same(model.forget(X[500:], y[500:]), model.blank().fit(X[:500], y[:500]), X)

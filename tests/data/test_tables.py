@@ -9,7 +9,7 @@ from cases import EXAMPLES, shared_data
 from numpy.testing import assert_allclose
 
 from tallybayes import GDA, CategoricalNB, TableClassifier
-from tallybayes.data.bins import bin_codes, equal_width_edges, quantile_edges
+from tallybayes.encoders.bins import bin_codes, equal_width_edges, quantile_edges
 
 TICKETS = pd.read_csv(EXAMPLES / "tickets.csv")
 X, Y = TICKETS.drop(columns="team"), TICKETS.team
@@ -117,7 +117,7 @@ def test_a_named_model_of_numbers_is_the_array_model():
 
 def test_a_first_small_batch_uses_gaussians_and_goes_on_learning():
     model = TableClassifier().partial_fit(X[:5], Y[:5])
-    assert all(entry.edges is None for entry in model.classifier_.settings.features.discrete)
+    assert all(entry.edges is None for entry in model.classifier_.settings.parts[1].encoder.entries)
     assert model.partial_fit(X[5:200], Y[5:200]).score(X[200:], Y[200:]) > 0.85
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from sklearn.datasets import load_breast_cancer
 
 from tallybayes import GDA, CategoricalNB, GaussianNB, TextClassifier
-from tallybayes.data.bins import bin_codes, quantile_edges
+from tallybayes.encoders.bins import bin_codes, quantile_edges
 
 MAIL, KINDS = ["a b", "c c c", "b a", "a c b"], ["spam", "spam", "ham", "ham"]
 B, Y = np.array([[0.0], [2], [4], [6]]), [0, 0, 1, 1]

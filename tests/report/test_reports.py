@@ -55,7 +55,7 @@ def test_an_evaluation_has_the_figures_the_thresholds_and_the_worst_mistakes(run
 def test_the_worst_mistakes_do_not_depend_on_batches_and_skip_copies():
     X, y = datasets.make_classification(900, 4, flip_y=0.3, random_state=0)
     classifier = GDA().fit(X, y).classifier_
-    findings, logs = Findings(classifier), classifier.predict_scores(X, bayes.LOG_PROBABILITY)
+    findings, logs = Findings(classifier), classifier.predict_scores(X, bayes.Output.LOG_PROBABILITY)
     for rows in np.split(np.arange(900), 30) * 2:
         rows = rows.repeat(2)
         locate = [(row, "") for row in rows].__getitem__

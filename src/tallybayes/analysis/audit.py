@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.analysis.explanation import Explanation, explain
+from tallybayes.analysis.explain import explain
+from tallybayes.analysis.explanation import Explanation
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples, Label, places_in
 from tallybayes.models import bayes
-from tallybayes.tuning.folds import leave_one_out, without
+from tallybayes.tuning.folds import without
+from tallybayes.tuning.leave_one_out import leave_one_out
 
 
 class LabelIssue(NamedTuple):
@@ -42,7 +44,7 @@ def audit(
     worst: list[tuple[float, int, str, int, float, Examples]] = []
     rows = doubted = 0
     for examples, locate in batches:
-        logs, _ = leave_one_out(classifier, examples, bayes.LOG_PROBABILITY)
+        logs, _ = leave_one_out(classifier, examples, bayes.Output.LOG_PROBABILITY)
         if note:
             note(examples, logs.copy())
         labels = places_in(classifier.labels, examples.labels)[examples.codes]

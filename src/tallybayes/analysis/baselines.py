@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 
 from tallybayes.data.examples import Examples
 from tallybayes.data.table import CATEGORY, TEXT, category_key, numbers_of
-from tallybayes.data.text import TextFeatures, tokens_of
+from tallybayes.data.text import TextSchema, tokens_of
 from tallybayes.io.arrays import one_chunk
 from tallybayes.tuning.folds import Split
 
@@ -25,10 +25,10 @@ _MOST_TERMS = {LOGISTIC: 50_000, SVM: None, NETWORK: 10_000}  # the first and la
 _ROWS_TO_STOP_EARLY = 2000
 
 
-def probabilities(name: str, features: Any, examples: Examples, splits: Sequence[Split]) -> np.ndarray:
+def probabilities(name: str, schema: Any, examples: Examples, splits: Sequence[Split]) -> np.ndarray:
     """For the tested rows. The SVM has no probabilities, and gives 1 to its choice."""
     out = np.zeros((len(examples.codes), len(examples.labels)))
-    blocks = _blocks(name, features, examples.rows)
+    blocks = _blocks(name, schema, examples.rows)
     for train, test in splits:
         labels = examples.codes[train]
         if len(np.unique(labels)) == 1:
@@ -62,11 +62,11 @@ def _model(name: str, labels: np.ndarray, has_text: bool) -> Any:
     )
 
 
-def _blocks(name: str, features: Any, rows: Any) -> list[tuple[Any, np.ndarray]]:
+def _blocks(name: str, schema: Any, rows: Any) -> list[tuple[Any, np.ndarray]]:
     """An encoder for each group of columns, with the cells that it takes."""
-    if isinstance(features, TextFeatures):
+    if isinstance(schema, TextSchema):
         return [_text_block(name, rows)]
-    columns = features.used.values()
+    columns = schema.used.values()
     blocks = [_text_block(name, one_chunk(rows[own.name])) for own in columns if own.kind == TEXT]
     if numbers := [numbers_of(rows[own.name]) for own in columns if own.kind not in (TEXT, CATEGORY)]:
         blocks.append(

@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.rows import Rows, even_slices
+from tallybayes.data.schema import Batch
 from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError
 from tallybayes.models import bayes
-from tallybayes.models.parts import Scorer
+from tallybayes.models.base import Scorer
 from tallybayes.parallel import map_in_order
-from tallybayes.tally.arithmetic import Commit, remainder, renumbered
+from tallybayes.tally.arithmetic import Commit, Stats, remainder, renumbered
 
+Result = TypeVar("Result")
+Inputs = list[Any]  # what each part's encoder gives for some rows
 _CHUNK_SCORES = 1 << 20  # rows × classes
 
 
@@ -24,7 +27,7 @@ class BatchStats(NamedTuple):
 
     labels: list[Label]
     weights: np.ndarray  # of each class's rows; a class without any is not really here
-    part_stats: list[Any]  # one for each part
+    part_stats: list[Stats]  # one for each part
 
     @property
     def present(self) -> list[Label]:
@@ -39,14 +42,14 @@ class BatchStats(NamedTuple):
 
 
 class Parameters(NamedTuple):
-    scorers: list[Scorer]
+    scorers: list[Scorer[Any]]
     log_priors: np.ndarray  # 1 × classes
     biases: np.ndarray  # one for each class, or none
     labels: np.ndarray
 
 
 class TallyFullError(Exception):
-    """The vocabulary has outgrown the room it was given."""
+    """The vocabulary has outgrown the memory that it was given."""
 
     def __init__(self, classes: int) -> None:
         super().__init__(classes)
@@ -54,15 +57,17 @@ class TallyFullError(Exception):
 
 
 class Classifier:
+    """Settings, and a tally for each of their parts."""
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.labels: list[Label] = []
         self.class_weights = np.zeros(0)
-        self.tallies = [model.new_tally() for model in settings.models]
+        self.tallies = [part.likelihood.new_tally() for part in settings.parts]
         self._parameters: Parameters | None = None
         self._relabel(sorted_labels(settings.declared))
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_parameters": None}
 
     # Adding and subtracting
@@ -72,84 +77,82 @@ class Classifier:
 
     def learn(self, batches: Iterable[Examples], classes: Sequence[Label] = ()) -> None:
         """All of the rows or, if any is at fault, none. `classes` are declared from now on."""
-        self.add(self.count_all(batches), classes)
+        self.add(self.count_batches(batches), classes)
 
     def forget(self, batches: Iterable[Examples]) -> None:
-        self.removal(self.count_all(batches))()
+        self.prepare_subtraction(self.count_batches(batches))()
 
     def merged(self, other: "Classifier") -> "Classifier":
         merged = self.blank()
-        merged.include(self)
-        merged.include(other)
+        merged.merge_in(self)
+        merged.merge_in(other)
         return merged
 
-    def include(self, other: "Classifier") -> None:
-        ours = self.settings
-        theirs = other.settings
-        if (ours.features, ours.models) != (theirs.features, theirs.models):
+    def merge_in(self, other: "Classifier") -> None:
+        """Add another classifier's rows to this one."""
+        if difference := self.settings.counting_difference(other.settings):
             raise TallyError(
-                f"cannot merge models that count differently: {_difference(ours, theirs)}. Train the parts"
+                f"cannot merge models that count differently: {difference}. Train the parts"
                 " alike, from one model's blank() or with --like"
             )
-        self.add(other.counted(), theirs.declared)
+        self.add(other.stats(), other.settings.declared)
 
-    def absorb(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "Classifier":
-        """Learn chunk by chunk, so that a fault leaves some learnt. `max_bytes` is in bytes."""
-        for counted in map_in_order(self._count_chunk, self._chunks(batches)):
-            self.add(counted)
+    def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "Classifier":
+        """Learn chunk by chunk, so that a fault leaves some learnt."""
+        for stats in map_in_order(self._count_chunk, self._chunks(batches)):
+            self.add(stats)
             self.check_size(max_bytes)
         return self
 
     def check_size(self, max_bytes: int | None) -> None:
-        if (
-            max_bytes is not None
-            and sum(getattr(tally, "bytes_used", 0) for tally in self.tallies) > max_bytes
-        ):
+        if max_bytes is not None and sum(tally.bytes_used for tally in self.tallies) > max_bytes:
             raise TallyFullError(len(self.labels))
 
-    def count_all(self, batches: Iterable[Examples]) -> BatchStats:
+    def count_batches(self, batches: Iterable[Examples]) -> BatchStats:
         chunks = self._chunks(batches)
         if isinstance(chunks, list) and len(chunks) == 1:
             return self._count_chunk(chunks[0])
-        return self.blank().absorb(chunks).counted()
+        return self.blank().add_batches(chunks).stats()
 
     def count(
-        self, inputs: list[Any], labels: list[Label], codes: np.ndarray, weights: np.ndarray
+        self, inputs: Inputs, labels: list[Label], codes: np.ndarray, weights: np.ndarray
     ) -> BatchStats:
-        models = self.settings.models
+        parts = self.settings.parts
         classes = len(labels)
-        part_stats = self.by_part(lambda part: models[part].count(inputs[part], codes, weights, classes))
+        part_stats = self.map_parts(
+            lambda part: parts[part].likelihood.count(inputs[part], codes, weights, classes)
+        )
         return BatchStats(labels, np.bincount(codes, weights, classes), part_stats)
 
-    def counted(self) -> BatchStats:
+    def stats(self) -> BatchStats:
         return BatchStats(self.labels, self.class_weights, [tally.snapshot() for tally in self.tallies])
 
-    def add(self, counted: BatchStats, classes: Sequence[Label] = ()) -> None:
-        if counted.labels != self.labels or classes:
+    def add(self, stats: BatchStats, classes: Sequence[Label] = ()) -> None:
+        if stats.labels != self.labels or classes:
             settings = self.settings
-            labels = sorted_labels([*self.labels, *counted.present, *classes])
+            labels = sorted_labels([*self.labels, *stats.present, *classes])
             if not set(classes) <= set(settings.declared):
                 settings = replace(settings, declared=tuple(sorted_labels([*settings.declared, *classes])))
             self.settings = settings.with_priors_for(labels)
             self._relabel(labels)
-            counted = counted.numbered_as(labels)
+            stats = stats.numbered_as(labels)
         self._parameters = None
-        if counted.weights.any():
-            for tally, stats in zip(self.tallies, counted.part_stats, strict=True):
-                tally.add(stats)
-            self.class_weights = self.class_weights + counted.weights
+        if stats.weights.any():
+            for tally, more in zip(self.tallies, stats.part_stats, strict=True):
+                tally.add(more)
+            self.class_weights = self.class_weights + stats.weights
 
-    def removal(self, counted: BatchStats) -> Commit:
+    def prepare_subtraction(self, stats: BatchStats) -> Commit:
         """Raises if the rows can't have been learnt. Nothing changes until the result is called."""
-        if unknown := set(counted.present).difference(self.labels):
+        if unknown := set(stats.present).difference(self.labels):
             raise NotHeldError(
                 f"cannot forget rows labelled {unknown.pop()!r}: the model has no such class, only {self.labels!r:.200}"
             )
-        if not counted.weights.any():
+        if not stats.weights.any():
             return lambda: None
-        counted = counted.numbered_as(self.labels)
-        weights = remainder(self.class_weights, counted.weights)
-        commits = self.by_part(lambda part: self.tallies[part].removal(counted.part_stats[part]))
+        stats = stats.numbered_as(self.labels)
+        weights = remainder(self.class_weights, stats.weights)
+        commits = self.map_parts(lambda part: self.tallies[part].prepare_subtraction(stats.part_stats[part]))
 
         def commit() -> None:
             for commit_part in commits:
@@ -177,27 +180,32 @@ class Classifier:
                 raise TallyBayesError("the model holds no rows: it must learn some first")
             biases = dict(settings.biases)
             self._parameters = parameters = Parameters(
-                [model.scorer(tally) for model, tally in zip(settings.models, self.tallies, strict=True)],
+                [
+                    part.likelihood.scorer(tally, part.weights)
+                    for part, tally in zip(settings.parts, self.tallies, strict=True)
+                ],
                 settings.log_priors(self.labels, self.class_weights)[None],
                 np.array([biases.get(label, 0.0) for label in self.labels] if biases else [], float),
                 label_array(self.labels),
             )
         return parameters
 
-    def predict_scores(self, rows: Rows, form: int) -> np.ndarray:
+    def predict_scores(self, rows: Rows, form: bayes.Output) -> np.ndarray:
         """One of the forms of `bayes.posterior`, for prepared rows."""
         if len(rows) == 1:
             return self.score_encoded(self.encode(rows), form)
-        return self.over_chunks(rows, lambda inputs: self.score_encoded(inputs, form))
+        return self.map_chunks(rows, lambda inputs: self.score_encoded(inputs, form))
 
-    def score_encoded(self, inputs: list[Any], form: int) -> np.ndarray:
+    def score_encoded(self, inputs: Inputs, form: bayes.Output) -> np.ndarray:
         scorers, priors, biases, _ = self.parameters
-        evidence, *rest = self.by_part(lambda part: scorers[part].evidence(inputs[part], form == bayes.JOINT))
+        scores, *rest = self.map_parts(
+            lambda part: scorers[part].log_likelihood(inputs[part], form is bayes.Output.JOINT)
+        )
         for more in rest:
-            evidence += more
-        return bayes.posterior(evidence, priors, biases, form)
+            scores += more
+        return bayes.posterior(scores, priors, biases, form)
 
-    def over_chunks(self, rows: Rows, work: Callable[[list[Any]], np.ndarray]) -> np.ndarray:
+    def map_chunks(self, rows: Rows, work: Callable[[Inputs], np.ndarray]) -> np.ndarray:
         """Apply `work` to the encoded rows, a chunk at a time on threads, and stack the results."""
         slices = self.slices(rows)
         results = map_in_order(lambda chunk: work(self.encode(rows[chunk])), slices)
@@ -212,22 +220,27 @@ class Classifier:
 
     def slices(self, rows: Rows, views: int = 1) -> list[slice]:
         most = max(_CHUNK_SCORES // (len(self.parameters.labels) * views), 256)
-        return even_slices(len(rows), min(self.settings.features.chunk_rows(rows, 0), most))
+        return even_slices(len(rows), min(self.chunk_rows(rows, 0), most))
 
-    def encode(self, rows: Rows) -> list[Any]:
-        try:
-            return self.settings.features.encode(rows)
-        except ColumnError as error:
-            raise error.named(self.settings.features.name(0, error.column)) from None
+    def chunk_rows(self, rows: Rows, classes: int) -> int:
+        return self.settings.schema.chunk_rows(rows, classes, self.settings.workload)
 
-    def by_part(self, work: Callable[[int], Any]) -> list[Any]:
-        """Parts know their columns by position, so their errors get the names here."""
-        results: list[Any] = []
+    def encode(self, rows: Rows) -> Inputs:
+        return self.encode_batch(Batch(self.settings.schema, rows))
+
+    def encode_batch(self, batch: Batch) -> Inputs:
+        parts = self.settings.parts
+        return self.map_parts(lambda part: parts[part].encoder.encode(batch))
+
+    def map_parts(self, work: Callable[[int], Result]) -> list[Result]:
+        """Call `work` with each part's position. Parts know columns by position, so errors get the names here."""
+        results: list[Result] = []
         try:
             for part in range(len(self.tallies)):
                 results.append(work(part))
         except ColumnError as error:
-            raise error.named(self.settings.features.name(len(results), error.column)) from None
+            encoder = self.settings.parts[len(results)].encoder
+            raise error.named(encoder.feature_name(self.settings.schema, error.column)) from None
         return results
 
     def _chunks(self, batches: Iterable[Examples]) -> Iterable[Examples]:
@@ -238,7 +251,7 @@ class Classifier:
         count = len(batch.codes)
         if count < 2:
             return [batch] * count
-        most = self.settings.features.chunk_rows(batch.rows, len(batch.labels))
+        most = self.chunk_rows(batch.rows, len(batch.labels))
         return [batch] if count <= most else list(map(batch.cut, even_slices(count, most)))
 
     def _count_chunk(self, chunk: Examples) -> BatchStats:
@@ -256,24 +269,3 @@ class Classifier:
 def label_array(labels: list[Label]) -> np.ndarray:
     array = np.array(labels)
     return array if array.tolist() == labels else np.array(labels, object)  # NumPy drops trailing NULs
-
-
-def _difference(ours: Settings, theirs: Settings) -> str:
-    if type(ours.features) is not type(theirs.features):
-        return f"one takes {ours.options.input} input and the other {theirs.options.input} input"
-    counting = (
-        "kind",
-        "ngrams",
-        "binary",
-        "vocabulary",
-        "hash_slots",
-        "binarize",
-        "categories",
-        "min_categories",
-    )
-    for name in counting:
-        first = getattr(ours.options, name)
-        second = getattr(theirs.options, name)
-        if first != second:
-            return f"{name} is {first!r:.60} in one and {second!r:.60} in the other"
-    return "their columns, bins or hashing differ"

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.classifier.options import Options
+from tallybayes.classifier.part import Part
 from tallybayes.data.examples import Label
-from tallybayes.data.rows import Features
+from tallybayes.data.schema import TEXT, Schema, Workload
 from tallybayes.errors import TallyBayesError
 from tallybayes.models import bayes
-from tallybayes.models.parts import Model
+from tallybayes.options import Options
+from tallybayes.records import require, stored
 
 
+@stored("estimate")
 class Estimate(NamedTuple):
     """From leaving rows out while tuning. It flatters data whose rows are near-repeats of each other."""
 
@@ -21,17 +23,17 @@ class Estimate(NamedTuple):
     rows: int
 
 
+@stored("settings")
 @dataclass(frozen=True)
 class Settings:
     options: Options
-    features: Features
-    models: tuple[Model, ...]  # one for each part
+    schema: Schema
+    parts: tuple[Part, ...]
     declared: tuple[Label, ...] = ()  # classes that persist, with rows or without
     priors: tuple[tuple[Label, float], ...] | None = None  # if given, once it is known whose each is
     biases: tuple[tuple[Label, float], ...] = ()
-    defaults: tuple[float, ...] = ()  # of a blend's weights, over all parts
     estimate: Estimate | None = None
-    least_typical: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
+    novelty_threshold: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
     label_column: str = "label"  # where data files have the label
 
     @property
@@ -42,12 +44,41 @@ class Settings:
     def is_density(self) -> bool:
         return self.options.kind != "complement"
 
+    @property
+    def weights(self) -> np.ndarray:
+        """Every view's weight, over all parts."""
+        return np.concatenate([part.weights for part in self.parts])
+
+    @property
+    def default_weights(self) -> np.ndarray:
+        return np.concatenate([part.default_weights for part in self.parts])
+
+    @property
+    def workload(self) -> Workload:
+        sizes = [part.encoder.gives.size for part in self.parts]
+        texts = [column for part in self.parts for column, kind in part.encoder.reads if kind == TEXT]
+        return Workload(sum(size for size in sizes if isinstance(size, int)), tuple(texts))
+
     def reweighted(self, weights: np.ndarray) -> "Settings":
-        bounds = np.cumsum([len(model.weights) for model in self.models])
-        parts: Any = zip(self.models, np.split(weights, bounds[:-1]), strict=True)
-        return replace(
-            self, models=tuple(replace(model, weights=tuple(own.tolist())) for model, own in parts)
-        )
+        bounds = np.cumsum([len(part.weights) for part in self.parts])[:-1]
+        by_part = zip(self.parts, np.split(weights, bounds), strict=True)
+        return replace(self, parts=tuple(replace(part, weights=tuple(own.tolist())) for part, own in by_part))
+
+    def counting_difference(self, other: "Settings") -> str | None:
+        """Say how the two count differently, if they do."""
+        if (self.schema, self.parts) == (other.schema, other.parts):
+            return None
+        name = self.options.counting_difference(other.options)
+        if name is None:
+            return "their columns, bins or hashing differ"
+        ours = getattr(self.options, name)
+        theirs = getattr(other.options, name)
+        return f"{name} is {ours!r:.60} in one and {theirs!r:.60} in the other"
+
+    def validate(self) -> None:
+        require(self.schema.input == self.options.input, "the schema is for other input")
+        read = {column for part in self.parts for column in part.encoder.reads}
+        require(self.parts and read <= self.schema.readable, "the columns disagree")
 
     @property
     def learns_priors(self) -> bool:

@@ -1,13 +1,11 @@
 """Which parts and views each kind of model has on a table."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from tallybayes.classifier import recipes
-from tallybayes.classifier.options import EVENT_MODELS, Options
-from tallybayes.data.bins import BINNINGS
+from tallybayes.classifier.part import Part
 from tallybayes.data.inference import matched, refined
 from tallybayes.data.matrices import COUNTS, NUMBERS
 from tallybayes.data.sample import Sample
@@ -16,31 +14,37 @@ from tallybayes.data.table import (
     DATE,
     NUMBER,
     TEXT,
-    WEEKDAYS,
-    Discrete,
-    TableFeatures,
-    Words,
+    TableSchema,
     numbers_of,
 )
+from tallybayes.encoders.bins import BINNINGS
+from tallybayes.encoders.categories import CategoryEncoder, Discrete
+from tallybayes.encoders.numbers import NumberEncoder
 from tallybayes.errors import TallyBayesError
-from tallybayes.models.categories import CategoryModel
-from tallybayes.models.gaussian import DIAGONAL, FULL, PER_CLASS, POOLED, SHARED, GaussianModel, GaussianView
-from tallybayes.models.parts import Model
+from tallybayes.models.categories import CategoryLikelihood
+from tallybayes.models.gaussian import (
+    DIAGONAL,
+    FULL,
+    PER_CLASS,
+    POOLED,
+    SHARED,
+    GaussianLikelihood,
+    GaussianView,
+)
+from tallybayes.options import EVENT_MODELS, Options
 
 FEWEST_ROWS_FOR_BINS = 30
 _MOST_COVARIANCE_CELLS = 1 << 20  # past this, a blend's covariances cost more than they add
 _BLENDED_ALPHA = 0.5
-_DEGREES_OF_FREEDOM = 4.0  # degrees of freedom: heavy enough that one wild cell can't decide a row
+_DEGREES_OF_FREEDOM = 4.0  # tails heavy enough that one wild cell can't decide a row
 
 
-def table_parts(
-    options: Options, outline: TableFeatures, sample: Sample
-) -> tuple[TableFeatures, list[Model]]:
-    names = [column.name for column in outline.columns]
+def table_parts(options: Options, schema: TableSchema, sample: Sample) -> tuple[TableSchema, list[Part]]:
+    names = [column.name for column in schema.columns]
     bins = matched(dict(options.bins), names, "bins") if isinstance(options.bins, tuple) else {}
     given = [*matched(dict(options.columns or ()), names, "columns"), *bins]
-    features = refined(outline, sample.examples.rows, sample.rows_seen, given)
-    kinds = {name: column.kind for name, column in features.used.items()}
+    schema = refined(schema, sample.examples.rows, sample.rows_seen, given)
+    kinds = {name: column.kind for name, column in schema.used.items()}
     for name in bins:
         if kinds.get(name) not in (NUMBER, DATE):
             raise TallyBayesError(f"bins are for numbers and dates, but column {name!r} is neither")
@@ -52,27 +56,22 @@ def table_parts(
     # A blend has most numbers both ways. The other models have each one way.
     apart = bins if options.kind == "auto" else binned
     numbers = [name for name, kind in kinds.items() if kind in (NUMBER, DATE) and name not in apart]
-    models: list[Model] = []
+    parts = []
     if numbers and options.kind == "auto":
-        models.append(_blended_gaussians(len(numbers), len(sample.examples.labels), bool(binned)))
+        gaussians, weights = _blended_gaussians(len(numbers), len(sample.examples.labels), bool(binned))
+        parts.append(Part.of(NumberEncoder(tuple(numbers)), gaussians, weights))
     elif numbers:
-        models.append(recipes.matrix_model(options, len(numbers)))
+        encoder = NumberEncoder(tuple(numbers), COUNTS if options.kind in EVENT_MODELS else NUMBERS)
+        parts.append(Part.of(encoder, recipes.named_likelihood(options, len(numbers))))
     if discrete:
-        models.append(_category_model(options, discrete, numbers))
-    texts = [(name, model) for name, kind in kinds.items() if kind == TEXT for model in _text_models(options)]
-    features = replace(
-        features,
-        numbers=tuple(numbers),
-        holds=COUNTS if options.kind in EVENT_MODELS else NUMBERS,
-        discrete=tuple(discrete),
-        words=tuple(Words(name, model.space) for name, model in texts),
-    )
-    return features, models + [model for _, model in texts]
+        parts.append(_category_part(options, discrete, numbers))
+    parts += [part for name, kind in kinds.items() if kind == TEXT for part in _text_parts(options, name)]
+    return schema, parts
 
 
-def needs_whole_sample(options: Options, outline: TableFeatures) -> bool:
+def needs_whole_sample(options: Options, schema: TableSchema) -> bool:
     """Otherwise only the kinds of columns are chosen, for which the first rows do."""
-    kinds = {column.kind for column in outline.columns}
+    kinds = {column.kind for column in schema.columns}
     chooses_bins = options.kind == "categorical" or (options.kind in EVENT_MODELS and DATE in kinds)
     return (
         options.kind == "auto" or options.bins is not None or (chooses_bins and bool(kinds & {NUMBER, DATE}))
@@ -81,8 +80,8 @@ def needs_whole_sample(options: Options, outline: TableFeatures) -> bool:
 
 def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict[str, Any]) -> list[Discrete]:
     if kind in (CATEGORY, TEXT):
-        return [Discrete(name)] * (kind == CATEGORY)
-    weekday = [Discrete(name, weekday=True)] * (kind == DATE and options.kind == "auto")
+        return [Discrete(name)] if kind == CATEGORY else []
+    weekday = [Discrete(name, weekday=True)] if kind == DATE and options.kind == "auto" else []
     if isinstance(bins.get(name), tuple):
         return [Discrete(name, bins[name]), *weekday]
     rows = sample.copies.sum()
@@ -105,35 +104,41 @@ def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict
     return [Discrete(name, own) for own in edges if own or options.kind != "auto" or name in bins] + weekday
 
 
-def _blended_gaussians(width: int, classes: int, has_bins: bool) -> GaussianModel:
-    """Views from the most flexible that the size allows to the plainest. Tuning finds the mix."""
+def _blended_gaussians(
+    width: int, classes: int, has_bins: bool
+) -> tuple[GaussianLikelihood, tuple[float, ...]]:
+    """Choose views from the most flexible that the size allows to the plainest, with their default weights."""
     if width * width > _MOST_COVARIANCE_CELLS:
         # The floor is a share of the pooled variance: a class that is constant in a column stays possible.
-        return GaussianModel(DIAGONAL, width, (GaussianView(DIAGONAL),), (0.2,), floor=0.05)
+        return GaussianLikelihood(DIAGONAL, width, (GaussianView(DIAGONAL),), floor=0.05), (0.2,)
     shared = GaussianView(SHARED, 1.0, _DEGREES_OF_FREEDOM)
     if classes * width * width > _MOST_COVARIANCE_CELLS:
-        return GaussianModel(
-            POOLED, width, (shared, GaussianView(SHARED, 10.0 * width, _DEGREES_OF_FREEDOM)), (0.3, 0.1)
+        return GaussianLikelihood(POOLED, width, (shared, shared._replace(shrinkage=10.0 * width))), (
+            0.3,
+            0.1,
         )
     by_class = [GaussianView(PER_CLASS, rows, _DEGREES_OF_FREEDOM) for rows in (width / 4, 0.1, 4.0 * width)]
     scale = 0.5 if has_bins else 1.0
-    return GaussianModel(FULL, width, (*by_class, shared), (0.4 * scale, 0.0, 0.3 * scale, 0.3 * scale))
+    return GaussianLikelihood(FULL, width, (*by_class, shared)), (0.4 * scale, 0.0, 0.3 * scale, 0.3 * scale)
 
 
-def _category_model(options: Options, discrete: list[Discrete], numbers: list[str]) -> CategoryModel:
-    declared = [
-        WEEKDAYS if weekday else () if edges is None else tuple(range(len(edges) + 1))
-        for _, edges, weekday in discrete
-    ]
+def _category_part(options: Options, discrete: list[Discrete], numbers: list[str]) -> Part:
+    encoder = CategoryEncoder(tuple(discrete))
+    declared = tuple(entry.declared for entry in discrete)
     generative = tuple(not entry.weekday and entry.column not in numbers for entry in discrete)
     if options.kind != "auto":
-        return CategoryModel(tuple(declared), recipes.one_alpha(options), (1.0,) * len(discrete), generative)
+        return Part.of(encoder, CategoryLikelihood(declared, options.scalar_alpha, generative))
     # Columns overlap in what they say, so each starts below the full weight of naive Bayes.
     weights = np.where(generative, 0.7, 0.15)
-    return CategoryModel(tuple(declared), _BLENDED_ALPHA, tuple(weights.tolist()), generative)
+    return Part.of(encoder, CategoryLikelihood(declared, _BLENDED_ALPHA, generative), tuple(weights.tolist()))
 
 
-def _text_models(options: Options) -> list[Any]:
+def _text_parts(options: Options, column: str) -> list[Part]:
     if options.kind == "auto":
-        return [recipes.blended_terms(*space, alphas=(0.01, 0.1)) for space in (recipes.WORDS, recipes.PAIRS)]
-    return [recipes.named_terms(options, options.kind if options.kind in EVENT_MODELS else "multinomial")]
+        return [
+            recipes.blended_terms(column, *space, alphas=(0.01, 0.1))
+            for space in (recipes.WORDS, recipes.PAIRS)
+        ]
+    return [
+        recipes.named_terms(column, options, options.kind if options.kind in EVENT_MODELS else "multinomial")
+    ]

@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from tallybayes.classifier.options import BINNINGS, COLUMN_KINDS, EVENT_MODELS, KINDS
 from tallybayes.errors import TallyBayesError
 from tallybayes.io.options import DATE_ORDERS, DECIMAL_MARKS, FORMATS, OUTPUT_FORMATS, ReadOptions
+from tallybayes.options import BINNINGS, COLUMN_KINDS, EVENT_MODELS, KINDS
 
 # The models that read each option. Giving one to another model would silently do nothing.
 _READ_BY = {

@@ -29,8 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.analysis import files
     from tallybayes.analysis.audit import audit
+    from tallybayes.classifier import files
     from tallybayes.cli import console, inputs
     from tallybayes.io.source import Source
     from tallybayes.report.findings import Findings
@@ -41,9 +41,9 @@ def run(arguments: argparse.Namespace) -> None:
     given = shared.model_options(arguments)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
         _kept(source, arguments.keep, {1})  # names a missing column before the long work
-        options, outline = files.outline_for(source, [label], given)
-        with inputs.labelled(source, outline, label, list(given.get("priors", ()))) as data:
-            classifier = fitting.fit_to_plan(options, outline, fitting.LocalData(data), bounded=True)
+        options, schema = files.outline_for(source, [label], given)
+        with inputs.labelled(source, schema, label, list(given.get("priors", ()))) as data:
+            classifier = fitting.fit_to_plan(options, schema, fitting.LocalData(data), bounded=True)
             inputs.require_classes(classifier.labels, label)
             findings = Findings(classifier) if arguments.report else None
             most = arguments.top or _DEFAULT_TOP
@@ -112,7 +112,8 @@ def _kept(source: Any, names: list[str], rows: set[int]) -> dict[int, dict[str, 
 
 
 def _record(suspect: Any) -> dict[str, Any]:
-    from tallybayes.analysis.display import clipped, leading
+    from tallybayes.analysis.display import clipped
+    from tallybayes.analysis.explanation import leading
 
     explanation = suspect.explanation
     items = [item for item in leading(explanation, _EVIDENCE_ITEMS) if not item[0].startswith("(")]

@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     shared.check_report(arguments.report, arguments.data)
 
     from tallybayes import comparison
-    from tallybayes.analysis import files
+    from tallybayes.classifier import files
     from tallybayes.cli import console, inputs
     from tallybayes.io.source import Source
     from tallybayes.report.reservoir import Reservoir
@@ -40,14 +40,14 @@ def run(arguments: argparse.Namespace) -> None:
     label = arguments.label
     sample = Reservoir(arguments.max_rows)
     with Source(arguments.data, shared.read_options(arguments), label=label) as source:
-        options, outline = files.outline_for(source, [label], shared.model_options(arguments))
-        with inputs.labelled(source, outline, label) as data:
+        options, schema = files.outline_for(source, [label], shared.model_options(arguments))
+        with inputs.labelled(source, schema, label) as data:
             for batch, locate in data.with_places():
                 sample.add(batch, locate if arguments.report else None)
     examples = sample.examples
     curves = arguments.learning_curves or bool(arguments.report)
     inputs.require_classes(examples.present, label)
-    contest = comparison.ModelComparison(options, outline, examples, arguments.folds, curves)
+    contest = comparison.ModelComparison(options, schema, examples, arguments.folds, curves)
     with console.Progress(contest.steps, "run") as progress:
         result = contest.run(progress.new_pass()) | {
             "rows_read": data.rows,
@@ -72,7 +72,7 @@ def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: 
     for train, test in contest.splits:
         judge = contest.fitted(kind, contest.examples.take(train))
         unseen = contest.examples.take(test)
-        logs = judge.predict_scores(unseen.rows, bayes.LOG_PROBABILITY)
+        logs = judge.predict_scores(unseen.rows, bayes.Output.LOG_PROBABILITY)
         findings.add_from(judge, unseen, logs, [places[row] for row in test].__getitem__)
     subject = page.Subject(arguments.data, arguments.label, result["unlabelled_rows"])
     page.write_comparison(arguments.report, subject, findings, result)

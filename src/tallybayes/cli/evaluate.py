@@ -62,7 +62,7 @@ def _scored(classifier: Any, data: Any) -> Iterator[tuple[Any, Any, Any]]:
     from tallybayes.parallel import map_in_order
 
     return map_in_order(
-        lambda batch: (*batch, classifier.predict_scores(batch[0].rows, bayes.LOG_PROBABILITY)),
+        lambda batch: (*batch, classifier.predict_scores(batch[0].rows, bayes.Output.LOG_PROBABILITY)),
         data.with_places(),
     )
 

@@ -24,8 +24,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.analysis import display
-    from tallybayes.analysis.explanation import explain
+    from tallybayes.analysis.explain import explain
+    from tallybayes.analysis.explanation import as_text
     from tallybayes.classifier import storage
     from tallybayes.cli import console, inputs
 
@@ -50,8 +50,4 @@ def run(arguments: argparse.Namespace) -> None:
                 {"row": number} | fields | {"contributions": found.contributions, "values": found.values}
             )
         else:
-            print(
-                "\n" * (number > 1)
-                + f"{number}. "
-                + display.as_text(found, arguments.top, console.wants_colour())
-            )
+            print("\n" * (number > 1) + f"{number}. " + as_text(found, arguments.top, console.wants_colour()))

@@ -9,15 +9,15 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.options import TEXT
 from tallybayes.cli import console
 from tallybayes.cli.arguments import read_options
 from tallybayes.data.examples import Label
 from tallybayes.data.rows import Rows
 from tallybayes.errors import DataError, TallyBayesError
+from tallybayes.options import TEXT
 
 if TYPE_CHECKING:  # these load Arrow, which a lone text doesn't need
-    from tallybayes.analysis.files import LabelledFiles
+    from tallybayes.classifier.files import LabelledFiles
     from tallybayes.io.labels import Labels
     from tallybayes.io.source import Source
 
@@ -43,27 +43,27 @@ def model_lock(path: str) -> Iterator[None]:
 
 @contextmanager
 def labelled(
-    source: "Source", features: Any, label: str, known: Sequence[Label] = (), weight: str | None = None
+    source: "Source", schema: Any, label: str, known: Sequence[Label] = (), weight: str | None = None
 ) -> Iterator["LabelledFiles"]:
-    from tallybayes.analysis.files import LabelledFiles
+    from tallybayes.classifier.files import LabelledFiles
 
     with console.Progress(source.size) as progress:
-        data = LabelledFiles(source, features, label, known, weight, progress.new_pass)
+        data = LabelledFiles(source, schema, label, known, weight, progress.new_pass)
         yield data
     note_labels(data.labels)
 
 
 @contextmanager
 def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Iterator["LabelledFiles"]:
-    from tallybayes.analysis.files import expected_columns, reading
+    from tallybayes.classifier.files import expected_columns, reading
     from tallybayes.io.source import Source
 
-    features = reading(classifier, arguments.text_column)
+    schema = reading(classifier, arguments.text_column)
     label = arguments.label or classifier.settings.label_column
     weight = getattr(arguments, "weight", None)
     with (
-        Source(arguments.data, read_options(arguments), expected_columns(features), label) as source,
-        labelled(source, features, label, classifier.labels, weight) as data,
+        Source(arguments.data, read_options(arguments), expected_columns(schema), label) as source,
+        labelled(source, schema, label, classifier.labels, weight) as data,
     ):
         yield data
 
@@ -111,15 +111,13 @@ def unlabelled(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
 ) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, Any]]]]]]:
     """The data, and `files.unlabelled_rows` ready to read it or a piece of it."""
-    from tallybayes.analysis.files import expected_columns, reading, unlabelled_rows
+    from tallybayes.classifier.files import expected_columns, reading, unlabelled_rows
     from tallybayes.io.source import Source
 
-    features = reading(classifier, arguments.text_column)
+    schema = reading(classifier, arguments.text_column)
     label = classifier.settings.label_column
-    with Source(
-        arguments.data, read_options(arguments), [*expected_columns(features), *keep], label
-    ) as source:
-        yield source, partial(unlabelled_rows, features=features, label=label, keep=keep)
+    with Source(arguments.data, read_options(arguments), [*expected_columns(schema), *keep], label) as source:
+        yield source, partial(unlabelled_rows, schema=schema, label=label, keep=keep)
 
 
 def unlabelled_batches(

@@ -29,7 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
                         raise TallyError(
                             f"its class {label!r} is {own!r} in an earlier model: train it with --like"
                         )
-                merged.include(other)
+                merged.merge_in(other)
             except TallyBayesError as error:
                 raise TallyError(f"{path}: {error}") from None
         storage.save(merged, arguments.output)

@@ -29,8 +29,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.analysis import novelty
-    from tallybayes.classifier import storage
+    from tallybayes.classifier import novelty, storage
     from tallybayes.cli import inputs
     from tallybayes.io.writers import open_writer
 
@@ -57,7 +56,7 @@ def run(arguments: argparse.Namespace) -> None:
 def _table(job: Any, batch: tuple[Any, dict[str, Any]]) -> Any:
     import pyarrow as pa
 
-    from tallybayes.analysis.files import predictions
+    from tallybayes.classifier.files import predictions
 
     (classifier, arguments, cutoff) = job
     (rows, kept) = batch
@@ -78,12 +77,13 @@ def _tables_of_piece(job: Any, read: Any, source: Any) -> Iterator[Any]:
 
 
 def _on_cluster(job: Any) -> Iterator[Any]:
-    from tallybayes.cli import inputs
+    from tallybayes.cli import console, inputs
     from tallybayes.distributed.cluster import connect
 
     classifier, arguments, _ = job
     with (
         inputs.unlabelled(classifier, arguments, arguments.keep) as (source, read),
-        connect(arguments.scheduler) as cluster,
+        connect(arguments.scheduler, console.note) as cluster,
+        console.Progress(source.size) as progress,
     ):
-        yield from cluster.predictions(source, partial(_tables_of_piece, job, read))
+        yield from cluster.predictions(source, partial(_tables_of_piece, job, read), progress.new_pass())

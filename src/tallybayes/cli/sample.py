@@ -21,8 +21,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import numpy as np
 
-    from tallybayes.analysis import density, files
-    from tallybayes.classifier import storage
+    from tallybayes.classifier import density, files, storage
     from tallybayes.cli import inputs
     from tallybayes.io.writers import open_writer
 

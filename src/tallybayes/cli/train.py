@@ -25,9 +25,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from dataclasses import replace
 
-    from tallybayes.analysis import files
     from tallybayes.analysis.summary import summary
-    from tallybayes.classifier import storage
+    from tallybayes.classifier import files, storage
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.source import Source
 
@@ -39,18 +38,18 @@ def run(arguments: argparse.Namespace) -> None:
     if like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
     label = arguments.label or (like.settings.label_column if like else "label")
-    expected = files.expected_columns(like.settings.features) if like else []
+    expected = files.expected_columns(like.settings.schema) if like else []
     with Source(arguments.data, shared.read_options(arguments), expected, label) as source:
         plan: Any
         if like:
             plan = like.settings
-            outline = files.reading(like)
+            schema = files.reading(like)
             known = like.labels
         else:
-            plan, outline = files.outline_for(source, [label, *filter(None, [arguments.weight])], given)
+            plan, schema = files.outline_for(source, [label, *filter(None, [arguments.weight])], given)
             known = list(given.get("priors", ()))
         fit = _fit_on_cluster if arguments.scheduler else _fit_here
-        classifier, unlabelled = fit(arguments, source, plan, outline, label, known)
+        classifier, unlabelled = fit(arguments, source, plan, schema, label, known)
         label = source.find(label) or label
     if not like:
         inputs.require_classes(classifier.labels, label)
@@ -67,25 +66,25 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _fit_here(
-    arguments: argparse.Namespace, source: Any, plan: Any, outline: Any, label: str, known: Any
+    arguments: argparse.Namespace, source: Any, plan: Any, schema: Any, label: str, known: Any
 ) -> Any:
     from tallybayes.cli import inputs
     from tallybayes.tuning import fitting
 
-    with inputs.labelled(source, outline, label, known, arguments.weight) as data:
-        return fitting.fit_to_plan(plan, outline, fitting.LocalData(data), bounded=True), data.unlabelled
+    with inputs.labelled(source, schema, label, known, arguments.weight) as data:
+        return fitting.fit_to_plan(plan, schema, fitting.LocalData(data), bounded=True), data.unlabelled
 
 
 def _fit_on_cluster(
-    arguments: argparse.Namespace, source: Any, plan: Any, outline: Any, label: str, known: Any
+    arguments: argparse.Namespace, source: Any, plan: Any, schema: Any, label: str, known: Any
 ) -> Any:
     from tallybayes.cli import console, inputs
     from tallybayes.distributed.cluster import ClusterFiles, connect
     from tallybayes.tuning import fitting
 
-    with connect(arguments.scheduler) as cluster, console.Progress(source.size) as progress:
-        data = ClusterFiles(cluster, source, outline, label, known, arguments.weight, progress.new_pass)
-        classifier = fitting.fit_to_plan(plan, outline, data, bounded=True)
+    with connect(arguments.scheduler, console.note) as cluster, console.Progress(source.size) as progress:
+        data = ClusterFiles(cluster, source, schema, label, known, arguments.weight, progress.new_pass)
+        classifier = fitting.fit_to_plan(plan, schema, data, bounded=True)
     inputs.note_labels(data.labels)
     return classifier, data.unlabelled
 

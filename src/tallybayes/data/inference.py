@@ -15,7 +15,7 @@ from tallybayes.data.table import (
     NUMBER,
     TEXT,
     Column,
-    TableFeatures,
+    TableSchema,
     category_key,
     numbers_of,
 )
@@ -31,7 +31,7 @@ _IDENTIFIER_NAME = re.compile(r"(?i:(^|[^a-z])(u?u?id|key|index|no)$|^unnamed: \
 _FEWEST_SERIALS = 50
 
 
-def table_outline(data: Any, given: Mapping[str, str]) -> TableFeatures:
+def table_outline(data: Any, given: Mapping[str, str]) -> TableSchema:
     """Enough to read a table in Python by."""
     frame = Frame(data)
     given = matched(given, frame.names, "columns")
@@ -39,11 +39,11 @@ def table_outline(data: Any, given: Mapping[str, str]) -> TableFeatures:
     return outline_of(kinds, frame.form)
 
 
-def outline_of(kinds: Mapping[str, str], form: str) -> TableFeatures:
+def outline_of(kinds: Mapping[str, str], form: str) -> TableSchema:
     if all(kind == IDENTIFIER for kind in kinds.values()):
         raise DataError("the table has no column to learn from")
     columns = [Column(name, CATEGORY if kind == "string" else kind) for name, kind in kinds.items()]
-    return TableFeatures(tuple(columns), form=form)
+    return TableSchema(tuple(columns), form=form)
 
 
 def matched(given: Mapping[str, Any], names: Sequence[str], option: str) -> dict[str, Any]:
@@ -57,12 +57,12 @@ def matched(given: Mapping[str, Any], names: Sequence[str], option: str) -> dict
     return {name if name in names else spelt[name_key(name)]: value for name, value in given.items()}
 
 
-def refined(outline: TableFeatures, sample: pa.Table, rows_seen: int, given: Sequence[str]) -> TableFeatures:
+def refined(schema: TableSchema, sample: pa.Table, rows_seen: int, given: Sequence[str]) -> TableSchema:
     """Tells identifiers from numbers, and text and identifiers from categories, unless the kind was `given`."""
     columns = []
     spellings = []
     padded = []
-    for column in outline.columns:
+    for column in schema.columns:
         name, kind, _ = column
         if kind == NUMBER and name not in given and _is_serial(name, numbers_of(sample[name]), rows_seen):
             column = Column(name, IDENTIFIER)
@@ -77,8 +77,8 @@ def refined(outline: TableFeatures, sample: pa.Table, rows_seen: int, given: Seq
                 padded += [(name, width)] if (width := _padded_width(counts)) else []
         columns.append(column)
     if all(column.kind == IDENTIFIER for column in columns):  # better a doubtful column than none
-        columns = [Column(name, TEXT if kind == CATEGORY else kind) for name, kind, _ in outline.columns]
-    return TableFeatures(tuple(columns), form=outline.form, spellings=tuple(spellings), padded=tuple(padded))
+        columns = [Column(name, TEXT if kind == CATEGORY else kind) for name, kind, _ in schema.columns]
+    return TableSchema(tuple(columns), form=schema.form, spellings=tuple(spellings), padded=tuple(padded))
 
 
 def _kind_by_type(column: Any) -> str:

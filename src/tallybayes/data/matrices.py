@@ -1,21 +1,21 @@
 """Arrays and sparse matrices whose columns are all of one sort: numbers, counts or categories."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from tallybayes.data.levels import encode_levels
 from tallybayes.data.rows import Rows, is_arrow
+from tallybayes.data.schema import ColumnName, Schema, Workload
 from tallybayes.errors import DataError
+from tallybayes.records import require, stored
 
 NUMBERS = "numbers"
 COUNTS = "counts"
 CATEGORIES = "categories"
 _CHUNK_CELLS = 1 << 19
-_NUMBER_TYPES = (np.dtype(np.float64), np.dtype(np.float32))
-_COUNT_TYPES = (*_NUMBER_TYPES, np.dtype(np.int64))
-_INDEX_TYPES = (np.dtype(np.int64), np.dtype(np.int32))
+_SECONDS_A_DAY = 86_400
 
 
 class Sparse:
@@ -78,16 +78,25 @@ def check_sparse(matrix: Any) -> None:
         raise malformed_sparse() from None
 
 
+@stored("matrix_schema")
 @dataclass(frozen=True)
-class MatrixFeatures:
+class MatrixSchema(Schema):
+    """Columns that are known by position, and all hold numbers, counts or categories."""
+
+    input = "matrix"
+
     holds: str
     width: int
     names: tuple[str, ...] | None = None
     sparse: bool = field(default=False, compare=False)  # how rows were first given, and so how they are drawn
 
     @property
-    def gives(self) -> list[tuple[str, Any]]:
-        return [(self.holds, self.width)]
+    def kinds(self) -> dict[str, str]:
+        return dict.fromkeys(map(self.column_name, range(self.width)), self.holds)
+
+    @property
+    def readable(self) -> set[tuple[ColumnName, str]]:
+        return {(None, f"{self.width} {self.holds}")}
 
     def prepare(self, data: Any) -> Rows:
         """Takes a two-dimensional array, a SciPy matrix, or an Arrow table of the columns in order."""
@@ -97,7 +106,7 @@ class MatrixFeatures:
             raise DataError(f"X has {data.shape[1]} columns, but the model has {self.width}")
         return data
 
-    def chunk_rows(self, rows: Rows, classes: int) -> int:
+    def chunk_rows(self, rows: Rows, classes: int, workload: Workload) -> int:
         # A chunk must outweigh its own tally, or adding tallies becomes the work.
         if self.holds == COUNTS and type(rows) is Sparse:
             cells = max(2 * _CHUNK_CELLS, 8 * classes * self.width)
@@ -108,28 +117,24 @@ class MatrixFeatures:
         least = max(8 * classes, 4 * rows_of_tally)
         return max(_CHUNK_CELLS // self.width, min(least, 64 * _CHUNK_CELLS // self.width), 1)
 
-    def encode(self, rows: Rows) -> list[Any]:
-        if type(rows) is Sparse:
-            if self.holds == COUNTS:
-                indices = _typed(rows.indices, _INDEX_TYPES)
-                return [Sparse(rows.indptr, indices, _typed(rows.data, _COUNT_TYPES), self.width)]
-            rows = rows.to_scipy().toarray()  # a chunk at a time, never the whole
-        return [encode_levels(rows) if self.holds == CATEGORIES else _typed(rows, _NUMBER_TYPES)]
-
-    def decode(self, draws: list[Any]) -> Any:
+    def decode(self, cells: Mapping[ColumnName, Any]) -> Any:
+        drawn = cells[None]
         if self.holds == CATEGORIES:
-            kinds = {type(value) for column in draws[0] for value in set(column)}
-            return np.array(draws[0], dtype=None if kinds <= {int, float} or len(kinds) == 1 else object).T
-        return draws[0].toarray() if self.holds == COUNTS and not self.sparse else draws[0]
+            kinds = {type(value) for column in drawn for value in set(column)}
+            return np.array(drawn, dtype=None if kinds <= {int, float} or len(kinds) == 1 else object).T
+        return drawn.toarray() if self.holds == COUNTS and not self.sparse else drawn
 
     def describe(self, rows: Rows) -> list[dict[str, str]]:
         if type(rows) is Sparse:
             return [{} for _ in range(len(rows))]
-        names = [self.name(0, column) for column in range(self.width)]
+        names = list(map(self.column_name, range(self.width)))
         return [dict(zip(names, map(shown_value, row), strict=True)) for row in rows.tolist()]
 
-    def name(self, part: int, item: int | str) -> str:
-        return item if isinstance(item, str) else self.names[item] if self.names else f"x{item}"
+    def column_name(self, position: int) -> str:
+        return self.names[position] if self.names else f"x{position}"
+
+    def validate(self) -> None:
+        require(self.names is None or len(self.names) == self.width, "the columns disagree")
 
 
 def shown_value(value: object) -> str:
@@ -138,9 +143,11 @@ def shown_value(value: object) -> str:
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 
-def _typed(values: np.ndarray, types: tuple[np.dtype, ...]) -> np.ndarray:
-    """C-ordered, and of one of the types that loops are compiled for."""
-    return np.ascontiguousarray(values, values.dtype if values.dtype in types else types[0])
+def shown_date(days: float) -> str:
+    if days != days:
+        return "missing"
+    moment = np.datetime64(round(days * _SECONDS_A_DAY), "s")
+    return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
 def _stacked(table: Any) -> np.ndarray:

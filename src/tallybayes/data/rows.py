@@ -3,36 +3,11 @@
 import sys
 from collections.abc import Sequence
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 Rows = Any
-
-
-class Features(Protocol):
-    """Counting settings, which turn rows into one input for each part of a classifier."""
-
-    def prepare(self, data: Any, /) -> Rows:
-        """Check what the user gave, without copying it where that can be helped."""
-
-    def chunk_rows(self, rows: Rows, classes: int, /) -> int:
-        """How many rows make a good piece of work for one thread, when tallied into so many classes."""
-
-    def encode(self, rows: Rows, /) -> list[Any]: ...
-
-    def decode(self, draws: list[Any], /) -> Any:
-        """Rows as the user would give them, from what each part drew."""
-
-    def describe(self, rows: Rows, /) -> list[dict[str, str]]:
-        """For each row, its cells as they should be shown beside an explanation."""
-
-    def name(self, part: int, item: int | str, /) -> str:
-        """What the user calls a part's column, given by position, or its term."""
-
-    @property
-    def gives(self) -> list[tuple[str, Any]]:
-        """The sort and size of each part's input."""
 
 
 def is_arrow(data: object) -> bool:

@@ -1,4 +1,4 @@
-"""Texts, or the user's own tokens, to bags of terms."""
+"""Input that is texts, or the user's own tokens."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.rows import Rows, is_arrow, is_from
+from tallybayes.data.schema import TEXT, ColumnName, Schema, Workload
 from tallybayes.errors import DataError
+from tallybayes.records import require, stored
 from tallybayes.tokens import characters, scan, tokenizer
-from tallybayes.tokens.terms import TERMS, Bag, TermSpace, bag_of
 from tallybayes.tokens.tokenizer import Spans, Tokens, given_tokens, tokenize
 
 STRINGS = "strings"
@@ -21,44 +22,57 @@ _BYTES_PER_ROW = 24  # what a row costs, in bytes of text, however short it is
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
+@stored("text_schema")
 @dataclass(frozen=True)
-class TextFeatures:
-    spaces: tuple[TermSpace, ...]
+class TextSchema(Schema):
+    """Each row is one text."""
+
+    input = TEXT
+
     tokenizer: int = tokenizer.VERSION
     column: str = field(default="text", compare=False)  # where data files have the text
     form: str = field(default=STRINGS, compare=False)  # how rows were first given, and so how they are drawn
 
     @property
-    def gives(self) -> list[tuple[str, Any]]:
-        return [(TERMS, space) for space in self.spaces]
+    def kinds(self) -> dict[str, str]:
+        return {self.column: TEXT}
 
-    def prepare(self, data: Any) -> Rows:
+    @property
+    def readable(self) -> set[tuple[ColumnName, str]]:
+        return {(None, TEXT)}
+
+    @property
+    def text_prefixes(self) -> dict[str, str]:
+        return {self.column: ""}
+
+    def prepare(self, data: object) -> Rows:
         return text_rows(data)
 
-    def chunk_rows(self, rows: Rows, classes: int) -> int:
+    def chunk_rows(self, rows: Rows, classes: int, workload: Workload) -> int:
         if len(rows) == 1:
             return 1
-        size = (text_size(rows) + _BYTES_PER_ROW * len(rows)) * (1 + len(self.spaces) // 2)
+        size = (text_size(rows) + _BYTES_PER_ROW * len(rows)) * (1 + len(workload.texts) // 2)
         # Modest input is halved, to keep two threads at work.
         chunk = min(_CHUNK_BYTES, max(_CHUNK_BYTES // 16, size // 2 + 1))
         return -(-len(rows) * chunk // max(size, 1))
 
-    def encode(self, rows: Rows) -> list[Bag]:
-        tokens = tokens_of(rows)
-        return [bag_of(tokens, space) for space in self.spaces]
+    def tokens(self, rows: Rows, column: ColumnName) -> Tokens:
+        return tokens_of(rows)
 
-    def decode(self, draws: list[Any]) -> list[Any]:
+    def decode(
+        self, cells: Mapping[ColumnName, list[list[str]]]
+    ) -> list[str] | list[list[str]] | list[list[int]]:
         if self.form == STRINGS:
-            return [join_words(row) for row in draws[0]]
+            return [join_words(row) for row in cells[None]]
         if self.form == NUMBERS:
-            return [[int(word) if word.isdigit() else -1 for word in row] for row in draws[0]]
-        return list(draws[0])
+            return [[int(word) if word.isdigit() else -1 for word in row] for row in cells[None]]
+        return cells[None]
 
     def describe(self, rows: Rows) -> list[dict[str, str]]:
         return [{self.column: text} for text in strings_of(rows)]
 
-    def name(self, part: int, item: int | str) -> str:
-        return str(item)
+    def validate(self) -> None:
+        require(1 <= self.tokenizer <= tokenizer.VERSION, "the tokenizer is unknown")
 
 
 def text_rows(data: Any) -> Rows:
@@ -119,7 +133,8 @@ def tokens_of(rows: Rows) -> Tokens:
     if not any(isinstance(row, _SEQUENCES) for row in rows):
         return tokenize(Spans.of(strings_of(rows)))
     try:
-        return given_tokens([row if isinstance(row, _SEQUENCES) else _no_tokens(row) for row in rows])
+        given: list[Any] = [row if isinstance(row, _SEQUENCES) else _no_tokens(row) for row in rows]
+        return given_tokens(given)
     except TypeError:
         return given_tokens([_token_strings(row) for row in rows])
 

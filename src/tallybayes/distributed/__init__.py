@@ -9,18 +9,18 @@ from itertools import chain
 from operator import methodcaller
 from typing import Any
 
-from tallybayes.analysis import files
+from tallybayes.classifier import files
 from tallybayes.classifier.core import BatchStats, Classifier
-from tallybayes.classifier.options import TABLE, TEXT, Options
-from tallybayes.classifier.recipes import matrix_outline
+from tallybayes.classifier.recipes import matrix_schema
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples
 from tallybayes.data.inference import table_outline
-from tallybayes.data.matrices import CATEGORIES, MatrixFeatures
+from tallybayes.data.matrices import CATEGORIES, MatrixSchema
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import SAMPLE_ROWS, Sample, draw_sample
-from tallybayes.data.text import TextFeatures, form_of, text_rows
+from tallybayes.data.text import TextSchema, form_of, text_rows
 from tallybayes.errors import DataError, MissingExtraError
+from tallybayes.options import TABLE, TEXT, Options
 from tallybayes.tuning import fitting
 
 try:
@@ -39,7 +39,7 @@ def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
     _require_columns(frame, _not_features(label, weight))
     plan = model.plan()
     data = _FrameData(frame, plan, label, weight)
-    classifier = fitting.fit_to_plan(plan, data.outline, data)
+    classifier = fitting.fit_to_plan(plan, data.schema, data)
     classifier.rescore(replace(classifier.settings, label_column=str(label)))
     return model.adopt(classifier)
 
@@ -50,7 +50,7 @@ def predict(model: Any, frame: Any) -> Any:
 
     _require_dask_frame(frame)
     classifier = model.classifier_
-    _rows_of_frame(classifier.settings.features, frame._meta)  # refuses a missing column at once
+    _rows_of_frame(classifier.settings.schema, frame._meta)  # refuses a missing column at once
     columns = {files.PREDICTION: classifier.parameters.labels[:0]}
     meta = pandas.DataFrame(columns | {f"p_{label}": 0.0 for label in classifier.labels}, frame._meta.index)
     # A copy, because the model may learn more before the result is computed.
@@ -105,11 +105,11 @@ class _FrameData(ClusterData):
     def __init__(self, frame: Any, plan: Settings | Options, label: str, weight: str | None) -> None:
         self._partitions = frame.to_delayed()
         if isinstance(plan, Settings):
-            self.outline = plan.features
+            self.schema = plan.schema
         else:
             self._head = self._first_rows(SAMPLE_ROWS if plan.input == TABLE else _ROWS_TO_TELL_FORM)
-            self.outline = _outline(plan, label, weight, self._head)
-        self._read = partial(_examples_of_frame, self.outline, label, weight)
+            self.schema = _infer_schema(plan, label, weight, self._head)
+        self._read = partial(_examples_of_frame, self.schema, label, weight)
 
     def head(self) -> Sample:
         head = _sample(self._read(self._head))
@@ -152,17 +152,17 @@ def _join_samples(*samples: Sample | None) -> Sample | None:
 
 
 def _tally(settings: Settings, max_bytes: int | None, batches: Iterable[Examples]) -> BatchStats:
-    return Classifier(settings).absorb(batches, max_bytes).counted()
+    return Classifier(settings).add_batches(batches, max_bytes).stats()
 
 
 def _add(settings: Settings, max_bytes: int | None, *counts: BatchStats) -> BatchStats:
-    return _holding(settings, max_bytes, counts).counted()
+    return _holding(settings, max_bytes, counts).stats()
 
 
 def _holding(settings: Settings, max_bytes: int | None, counts: Sequence[BatchStats]) -> Classifier:
     classifier = Classifier(settings)
-    for counted in counts:
-        classifier.add(counted)
+    for stats in counts:
+        classifier.add(stats)
     classifier.check_size(max_bytes)
     return classifier
 
@@ -185,40 +185,40 @@ def _not_features(label: str, weight: str | None) -> list[str]:
     return [label] if weight is None else [label, weight]
 
 
-def _outline(options: Options, label: str, weight: str | None, frame: Any) -> Any:
+def _infer_schema(options: Options, label: str, weight: str | None, frame: Any) -> Any:
     frame = frame.drop(columns=_not_features(label, weight))
     if options.input == TABLE:
         return table_outline(frame, dict(options.columns or ()))
     if options.input == TEXT:
         form = form_of(text_rows(frame))
-        return TextFeatures((), column=str(frame.columns[0]), form=form)
+        return TextSchema(column=str(frame.columns[0]), form=form)
     is_named = all(isinstance(name, str) for name in frame.columns)
-    return matrix_outline(options, frame.shape[1], tuple(frame.columns) if is_named else None)
+    return matrix_schema(options, frame.shape[1], tuple(frame.columns) if is_named else None)
 
 
-def _rows_of_frame(features: Any, frame: Any) -> Rows:
-    if isinstance(features, TextFeatures):
+def _rows_of_frame(schema: Any, frame: Any) -> Rows:
+    if isinstance(schema, TextSchema):
         if frame.shape[1] == 1:
-            return features.prepare(frame)
-        _require_columns(frame, [features.column])
-        return features.prepare(frame[features.column])
-    if not isinstance(features, MatrixFeatures):
-        return features.prepare(frame)
-    if features.names:
-        _require_columns(frame, features.names)
-        frame = frame[list(features.names)]
-    if features.holds == CATEGORIES:
-        return features.prepare(frame.astype(object).to_numpy(na_value=None))
+            return schema.prepare(frame)
+        _require_columns(frame, [schema.column])
+        return schema.prepare(frame[schema.column])
+    if not isinstance(schema, MatrixSchema):
+        return schema.prepare(frame)
+    if schema.names:
+        _require_columns(frame, schema.names)
+        frame = frame[list(schema.names)]
+    if schema.holds == CATEGORIES:
+        return schema.prepare(frame.astype(object).to_numpy(na_value=None))
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "fiub":
             raise DataError(f"column {name!r} holds {dtype}, not numbers: drop it, or use TableClassifier")
-    return features.prepare(frame.to_numpy(float, na_value=float("nan")))
+    return schema.prepare(frame.to_numpy(float, na_value=float("nan")))
 
 
-def _examples_of_frame(features: Any, label: str, weight: str | None, frame: Any) -> list[Examples]:
+def _examples_of_frame(schema: Any, label: str, weight: str | None, frame: Any) -> list[Examples]:
     if not len(frame):
         return []
-    rows = _rows_of_frame(features, frame.drop(columns=_not_features(label, weight)))
+    rows = _rows_of_frame(schema, frame.drop(columns=_not_features(label, weight)))
     examples = Examples.of(rows, frame[label], None if weight is None else frame[weight])
     return [examples] if len(examples.codes) else []
 
@@ -243,7 +243,7 @@ def _predict_frame(frame: Any, classifier: Classifier, empty: Any, partition_inf
     if not len(frame):
         return empty
     with _in_partition(partition_info["number"]):
-        columns = files.predictions(classifier, _rows_of_frame(classifier.settings.features, frame))
+        columns = files.predictions(classifier, _rows_of_frame(classifier.settings.schema, frame))
     columns[files.PREDICTION] = columns[files.PREDICTION].dictionary_decode()
     cells = {name: column.to_numpy(zero_copy_only=False) for name, column in columns.items()}
     return pandas.DataFrame(cells, index=frame.index).astype(empty.dtypes)

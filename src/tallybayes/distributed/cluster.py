@@ -1,4 +1,4 @@
-"""`--scheduler`: data files read in pieces by the workers of a Dask cluster.
+"""Data files read in pieces by the workers of a Dask cluster.
 
 Workers read their pieces at once, on the guess that nothing earlier in the files matters: not an open quote, a
 decimal mark or a label's spelling. The guess is checked in order here, so the rows are those of a local read.
@@ -14,9 +14,8 @@ from itertools import islice
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from tallybayes.analysis import files
+from tallybayes.classifier import files
 from tallybayes.classifier.core import TallyFullError
-from tallybayes.cli import console
 from tallybayes.data.examples import Label
 from tallybayes.data.sample import Sample
 from tallybayes.distributed import ClusterData, Work
@@ -49,7 +48,7 @@ class _Report(NamedTuple):
 
 
 @contextmanager
-def connect(address: str) -> Iterator["Cluster"]:
+def connect(address: str, note: Callable[[str], None]) -> Iterator["Cluster"]:
     logging.disable()  # Dask logs tracebacks for the faults that we report in a line
     try:
         # The graph is large when the model is, and sending it so lets any worker fetch it again.
@@ -59,17 +58,17 @@ def connect(address: str) -> Iterator["Cluster"]:
             except (OSError, ValueError, TypeError) as error:
                 raise TallyBayesError(f"no Dask scheduler answers at {address}: {_one_line(error)}") from None
             with client:
-                yield Cluster(client)
+                yield Cluster(client, note)
     finally:
         logging.disable(logging.NOTSET)
 
 
 class Cluster:
-    def __init__(self, client: Any) -> None:
+    def __init__(self, client: Client, note: Callable[[str], None]) -> None:
         self._client = client
         with _plain_errors():
             if not client.nthreads():
-                console.note("waiting for a worker to join the cluster")
+                note("waiting for a worker to join the cluster")
                 client.wait_for_workers(1)
             self._threads = max(sum(client.nthreads().values()), 1)
 
@@ -81,11 +80,13 @@ class Cluster:
         with _plain_errors():
             return future.result()
 
-    def predictions(self, source: Source, tables_of: Callable[[Source], Iterable[Any]]) -> Iterator[Any]:
-        with console.Progress(source.size) as progress:
-            work = partial(_predict_piece, tables_of)
-            for future, _ in self.read(source, work, Labels(), _LARGEST_TO_PREDICT, progress.new_pass()):
-                yield from self.fetch(future)
+    def predictions(
+        self, source: Source, tables_of: Callable[[Source], Iterable[Any]], progress: files.Progress
+    ) -> Iterator[Any]:
+        for future, _ in self.read(
+            source, partial(_predict_piece, tables_of), Labels(), _LARGEST_TO_PREDICT, progress
+        ):
+            yield from self.fetch(future)
 
     def read(
         self, source: Source, work: Callable[..., Any], labels: Labels, largest: int, progress: files.Progress
@@ -133,7 +134,7 @@ class ClusterFiles(ClusterData):
         self,
         cluster: Cluster,
         source: Source,
-        features: Any,
+        schema: Any,
         label: str,
         known: Sequence[Label],
         weight: str | None,
@@ -143,7 +144,7 @@ class ClusterFiles(ClusterData):
         self._source = source
         self._label = label
         self._progress = progress
-        self._labelled = partial(files.LabelledFiles, features=features, label=label, weight=weight)
+        self._labelled = partial(files.LabelledFiles, schema=schema, label=label, weight=weight)
         self.labels = Labels(known)
         self.unlabelled = 0
 

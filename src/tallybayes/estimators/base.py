@@ -11,17 +11,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import column_or_1d
 
-from tallybayes.analysis import density, novelty
-from tallybayes.analysis.explanation import Explanation, explain
-from tallybayes.classifier import storage
+from tallybayes.analysis.explain import explain
+from tallybayes.analysis.explanation import Explanation
+from tallybayes.classifier import density, novelty, storage
 from tallybayes.classifier.core import Classifier, label_array
-from tallybayes.classifier.options import Options
 from tallybayes.classifier.settings import Estimate, Settings
 from tallybayes.data.examples import Examples, encode_labels
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
 from tallybayes.errors import DataError, TallyBayesError, TallyError
 from tallybayes.models import bayes
+from tallybayes.options import Options
 from tallybayes.tuning import fitting, tuner
 
 
@@ -37,10 +37,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn these rows and no others, choosing any settings that are left to the data."""
         plan = self.plan()
-        outline, examples = self._examples(plan, X, y, sample_weight)
+        schema, examples = self._examples(plan, X, y, sample_weight)
         if not len(examples.codes):
             raise fitting.no_rows_error()
-        classifier = fitting.fit_to_plan(plan, outline, fitting.LocalData(lambda: [examples]))
+        classifier = fitting.fit_to_plan(plan, schema, fitting.LocalData(lambda: [examples]))
         if (name := getattr(y, "name", None)) and isinstance(name, str):  # for the command line
             classifier.settings = replace(classifier.settings, label_column=name)
         return self.adopt(classifier)
@@ -82,7 +82,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """The likeliest class, or `undecided` where its probability is below `min_probability`."""
         classifier = self.classifier_
         if min_probability is None:
-            return classifier.parameters.labels[classifier.predict_scores(self._rows(X), bayes.BEST)]
+            return classifier.parameters.labels[classifier.predict_scores(self._rows(X), bayes.Output.BEST)]
         if not 0 <= min_probability <= 1:
             raise TallyBayesError(f"min_probability must be from 0 to 1, not {min_probability!r}")
         probabilities = self.predict_proba(X)
@@ -92,15 +92,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """p(y|x), with a column for each of `classes_`."""
-        return self.classifier_.predict_scores(self._rows(X), bayes.PROBABILITY)
+        return self.classifier_.predict_scores(self._rows(X), bayes.Output.PROBABILITY)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """log p(y|x), exact even where the probability is too small to hold."""
-        return self.classifier_.predict_scores(self._rows(X), bayes.LOG_PROBABILITY)
+        return self.classifier_.predict_scores(self._rows(X), bayes.Output.LOG_PROBABILITY)
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log p(x, y). For a blend, the scores whose softmax is `predict_proba`."""
-        return self.classifier_.predict_scores(self._rows(X), bayes.JOINT)
+        return self.classifier_.predict_scores(self._rows(X), bayes.Output.JOINT)
 
     def explain(self, X: Any, label: Any = None, against: Any = None) -> list[Explanation]:
         """For each row, what each word or column adds to the log-odds of the top two classes, or of named ones."""
@@ -163,12 +163,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
             **{name: options.argument(cls._option_names.get(name, name)) for name in _parameter_names(cls)}
         )
 
-    def _outline(self, X: Any, options: Options) -> tuple[Any, Rows]:
+    def _infer_schema(self, X: Any, options: Options) -> tuple[Any, Rows]:
         """Features that can prepare rows like these, and these rows prepared."""
         raise NotImplementedError
 
     def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
-        return (settings or self.classifier_.settings).features.prepare(X)
+        return (settings or self.classifier_.settings).schema.prepare(X)
 
     def _scorer(self) -> Any:
         return self.classifier_.parameters.scorers[0]
@@ -203,20 +203,22 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return classifier
 
     def _examples(self, plan: Settings | Options, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Examples]:
-        outline, rows = self._outline(X, plan) if isinstance(plan, Options) else (None, self._rows(X, plan))
-        return outline, labelled(rows, y, sample_weight)
+        schema, rows = (
+            self._infer_schema(X, plan) if isinstance(plan, Options) else (None, self._rows(X, plan))
+        )
+        return schema, labelled(rows, y, sample_weight)
 
     def _first_partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: list[Any]) -> Classifier:
         """Unlike `fit`, it leaves a shrinkage target to follow the tally, so that chunking doesn't matter."""
         plan = self.plan()
-        outline, examples = self._examples(plan, X, y, sample_weight)
+        schema, examples = self._examples(plan, X, y, sample_weight)
         if isinstance(plan, Settings):
             classifier = Classifier(plan)
             classifier.learn([examples], classes)
             return classifier
         if not len(examples.codes):
             raise fitting.no_rows_error()
-        return fitting.fit(plan, outline, fitting.LocalData(lambda: [examples]), classes)
+        return fitting.fit(plan, schema, fitting.LocalData(lambda: [examples]), classes)
 
 
 class Generative(Estimator):

@@ -5,13 +5,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from tallybayes.classifier.options import Options, choice
 from tallybayes.estimators.base import Generative
 from tallybayes.estimators.matrix import MatrixEstimator
 from tallybayes.models import bayes
 from tallybayes.models.fisher import Projection
 from tallybayes.models.gaussian import PER_CLASS, SHARED
 from tallybayes.models.spreads import LOG_TWO_PI
+from tallybayes.options import Options, choice
 
 _KINDS = {SHARED: "gda", PER_CLASS: "qda"}
 
@@ -39,7 +39,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Each class's score or, for two classes, the log-odds of the second."""
-        scores = self.classifier_.predict_scores(self._rows(X), bayes.SCORE)
+        scores = self.classifier_.predict_scores(self._rows(X), bayes.Output.SCORE)
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
         if not self._is_shared():
@@ -54,9 +54,9 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         classifier = self.classifier_
         projection = self._projection()
         kept = self._n_features_out
-        return classifier.over_chunks(
+        return classifier.map_chunks(
             self._rows(X),
-            lambda inputs: classifier.by_part(lambda part: projection.apply(inputs[part])[:, :kept])[0],
+            lambda inputs: classifier.map_parts(lambda part: projection.apply(inputs[part])[:, :kept])[0],
         )
 
     @property
@@ -111,7 +111,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         return self.classifier_.settings.options.kind == _KINDS[SHARED]
 
     def _normals(self) -> Any:
-        return self._scorer().normals(self._scorer().model.views[0])
+        return self._scorer().normals(self._scorer().likelihood.views[0])
 
     def _linear(self) -> tuple[np.ndarray, np.ndarray]:
         if not self._is_shared():

@@ -4,7 +4,6 @@ import os
 from typing import Any
 
 from tallybayes.classifier import storage
-from tallybayes.classifier.options import TABLE, TEXT
 from tallybayes.estimators.gda import GDA
 from tallybayes.estimators.naive_bayes import (
     BernoulliNB,
@@ -15,6 +14,7 @@ from tallybayes.estimators.naive_bayes import (
 )
 from tallybayes.estimators.table import TableClassifier
 from tallybayes.estimators.text import TextClassifier
+from tallybayes.options import TABLE, TEXT
 
 _BY_INPUT: dict[str, Any] = {TEXT: TextClassifier, TABLE: TableClassifier}
 _BY_KIND = {

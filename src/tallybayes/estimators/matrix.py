@@ -6,12 +6,12 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils.validation import check_array, validate_data
 
-from tallybayes.classifier.options import MATRIX, Options
-from tallybayes.classifier.recipes import matrix_outline
+from tallybayes.classifier.recipes import matrix_schema
 from tallybayes.classifier.settings import Settings
-from tallybayes.data.matrices import MatrixFeatures, check_sparse
+from tallybayes.data.matrices import MatrixSchema, check_sparse
 from tallybayes.data.rows import Rows, is_arrow
 from tallybayes.estimators.base import Estimator
+from tallybayes.options import MATRIX, Options
 
 
 class MatrixEstimator(Estimator):
@@ -20,11 +20,11 @@ class MatrixEstimator(Estimator):
 
     @property
     def n_features_in_(self) -> int:
-        return self._features().width
+        return self._schema().width
 
     @property
     def feature_names_in_(self) -> np.ndarray:
-        if (names := self._features().names) is None:
+        if (names := self._schema().names) is None:
             raise AttributeError("the model was fitted without column names")
         return np.array(names, object)
 
@@ -36,27 +36,27 @@ class MatrixEstimator(Estimator):
     def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:
         return given | {"kind": self._kind}
 
-    def _features(self) -> Any:
-        return (self._fixed if self._fitted is None and self._fixed else self.classifier_.settings).features
+    def _schema(self) -> Any:
+        return (self._fixed if self._fitted is None and self._fixed else self.classifier_.settings).schema
 
-    def _outline(self, X: Any, options: Options) -> tuple[MatrixFeatures, Rows]:
+    def _infer_schema(self, X: Any, options: Options) -> tuple[MatrixSchema, Rows]:
         columns = X.column_names if is_arrow(X) else list(getattr(X, "columns", [None]))
         names = tuple(map(str, columns)) if all(isinstance(name, str) for name in columns) else None
         X = self._checked(X)
-        features = matrix_outline(options, X.shape[1], names, issparse(X))
-        return features, features.prepare(X)
+        schema = matrix_schema(options, X.shape[1], names, issparse(X))
+        return schema, schema.prepare(X)
 
     def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
-        features: Any = (settings or self.classifier_.settings).features
+        schema: Any = (settings or self.classifier_.settings).schema
         if type(X) is not np.ndarray and not issparse(X):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)  # the names
         X = self._checked(X)
-        if X.shape[1] != features.width:
+        if X.shape[1] != schema.width:
             name = type(self).__name__
             raise ValueError(
-                f"X has {X.shape[1]} features, but {name} is expecting {features.width} features as input"
+                f"X has {X.shape[1]} features, but {name} is expecting {schema.width} features as input"
             )
-        return features.prepare(X)
+        return schema.prepare(X)
 
     def _checked(self, X: Any) -> Any:
         """Values are checked as they are used, which saves a pass over them."""

@@ -25,7 +25,7 @@ class GaussianNB(MatrixEstimator, Generative):
     @property
     def var_(self) -> np.ndarray:
         scorer = self._scorer()
-        return scorer.normals(scorer.model.views[0]).variances * scorer.spreads.active
+        return scorer.normals(scorer.likelihood.views[0]).variances * scorer.spreads.active
 
     @property
     def epsilon_(self) -> float:

@@ -4,9 +4,9 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tallybayes.classifier.options import TABLE, Options
 from tallybayes.data.rows import Rows
 from tallybayes.estimators.base import SelfTuning
+from tallybayes.options import TABLE, Options
 
 
 class TableClassifier(SelfTuning):
@@ -44,8 +44,8 @@ class TableClassifier(SelfTuning):
 
     @property
     def column_kinds_(self) -> dict[str, str]:
-        features: Any = self.classifier_.settings.features
-        return {column.name: column.kind for column in features.columns}
+        schema: Any = self.classifier_.settings.schema
+        return {column.name: column.kind for column in schema.columns}
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -60,8 +60,8 @@ class TableClassifier(SelfTuning):
         tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.dict = True
         return tags
 
-    def _outline(self, X: Any, options: Options) -> tuple[Any, Rows]:
+    def _infer_schema(self, X: Any, options: Options) -> tuple[Any, Rows]:
         from tallybayes.data.inference import table_outline  # loads Arrow
 
-        outline = table_outline(X, dict(options.columns or ()))
-        return outline, outline.prepare(X)
+        schema = table_outline(X, dict(options.columns or ()))
+        return schema, schema.prepare(X)

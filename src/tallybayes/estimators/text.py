@@ -4,13 +4,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from tallybayes.analysis.density import class_place
-from tallybayes.classifier.options import EVENT_MODELS, TEXT, Options, choice
+from tallybayes.classifier.density import class_place
 from tallybayes.data.rows import Rows
-from tallybayes.data.text import TextFeatures, form_of, text_rows
+from tallybayes.data.text import TextSchema, form_of, text_rows
 from tallybayes.estimators.base import SelfTuning
 from tallybayes.estimators.naive_bayes import LinearCounts
 from tallybayes.models.dense_terms import DenseTerms, dense_terms
+from tallybayes.options import EVENT_MODELS, TEXT, Options, choice
 
 
 class TextClassifier(LinearCounts, SelfTuning):
@@ -46,7 +46,7 @@ class TextClassifier(LinearCounts, SelfTuning):
 
     def top_words(self, label: Any, n: int = 10) -> list[tuple[str, float]]:
         """A class's most telling words, each with its log-ratio against the other classes."""
-        return self._scorer().words.telling(class_place(self.classifier_, label), n)
+        return self._scorer().words.top_words(class_place(self.classifier_, label), n)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The known terms, sorted: the columns of `coef_`. For a blend, its single words."""
@@ -66,15 +66,13 @@ class TextClassifier(LinearCounts, SelfTuning):
         choice(self.event_model, "event_model", ("auto", *EVENT_MODELS))
         return given
 
-    def _outline(self, X: Any, options: Options) -> tuple[TextFeatures, Rows]:
+    def _infer_schema(self, X: Any, options: Options) -> tuple[TextSchema, Rows]:
         rows = text_rows(X)
         name = getattr(X, "name", None)
-        return TextFeatures(
-            (), column=name if name and isinstance(name, str) else "text", form=form_of(rows)
-        ), rows
+        return TextSchema(column=name if name and isinstance(name, str) else "text", form=form_of(rows)), rows
 
     def _dense(self) -> DenseTerms:
-        if self._scorer().model.space.shares_keys:
+        if self._scorer().likelihood.space.shares_keys:
             raise AttributeError("this model's terms are hashed, so it has no vocabulary")
         return dense_terms(self._scorer())
 

@@ -24,7 +24,7 @@ def cross_val_proba(
         raise TallyBayesError(f"cross_val_proba takes a tallybayes model, not a {type(model).__name__}")
     blank = model.blank()
     plan = blank.plan()
-    outline, examples = blank._examples(plan, X, y, sample_weight)
+    schema, examples = blank._examples(plan, X, y, sample_weight)
     if len(examples.codes) < len(y):
         raise TallyBayesError("cross_val_proba needs every sample_weight to be above zero")
     one_at_a_time = isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo")
@@ -38,4 +38,4 @@ def cross_val_proba(
         every = np.arange(len(examples.codes))
         splitter = check_cv(cv, examples.codes, classifier=True)
         splits = [(every[train], every[test]) for train, test in splitter.split(X, examples.codes, groups)]
-    return cross_validate(plan, outline, examples, splits)[1]
+    return cross_validate(plan, schema, examples, splits)[1]

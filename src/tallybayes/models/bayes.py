@@ -1,13 +1,24 @@
 """Bayes' rule, for every model."""
 
 import math
+from enum import IntEnum
 
 import numpy as np
 
 from tallybayes.kernels import kernel
 
-# log p(x, y); that give or take a constant for each row; the likeliest class; and p(y|x).
-JOINT, SCORE, BEST, PROBABILITY, LOG_PROBABILITY = range(5)
+
+class Output(IntEnum):
+    """What is wanted of Bayes' rule."""
+
+    JOINT = 0  # log p(x, y)
+    SCORE = 1  # that, give or take a constant for each row
+    BEST = 2  # the likeliest class
+    PROBABILITY = 3  # p(y|x)
+    LOG_PROBABILITY = 4
+
+
+_PROBABILITY = int(Output.PROBABILITY)
 
 
 def log_shares(amounts: np.ndarray) -> np.ndarray:
@@ -15,14 +26,14 @@ def log_shares(amounts: np.ndarray) -> np.ndarray:
     return np.log(amounts / amounts.sum(), out=np.full(len(amounts), -np.inf), where=amounts > 0)
 
 
-def posterior(evidence: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int) -> np.ndarray:
-    """Turns evidence (rows × classes, overwritten) into `form`. `priors` are logs: one row, or one a row.
+def posterior(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: Output) -> np.ndarray:
+    """Apply Bayes' rule, p(y|x) ∝ p(x|y) p(y), to log-likelihoods (rows × classes), overwriting them.
 
-    Biases correct the evidence, so a row that has none gets the prior itself.
+    `priors` are logs: one row, or one a row. Biases correct the likelihoods, so an empty row gets the prior.
     """
-    best = np.empty(len(evidence), np.int64)
-    _apply(2 * evidence.size, evidence, priors, biases, form, best)
-    return best if form == BEST else evidence
+    best = np.empty(len(scores), np.int64)
+    _apply(2 * scores.size, scores, priors, biases, int(form), best)
+    return best if form is Output.BEST else scores
 
 
 def log_sum(logs: np.ndarray) -> np.ndarray:
@@ -49,15 +60,15 @@ def _apply(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int
             winner = label if score > top else winner
             top = score if score > top else top
         best[row] = winner
-        if form < PROBABILITY:
+        if form < _PROBABILITY:
             continue
         rest = 0.0
         for label in range(classes):
             delta = scores[row, label] - top
             odds = math.exp(delta) if delta > -708.0 else 0.0  # subnormal results are slow
             rest += odds if label != winner else 0.0
-            scores[row, label] = odds if form == PROBABILITY else delta
-        if form == PROBABILITY:
+            scores[row, label] = odds if form == _PROBABILITY else delta
+        if form == _PROBABILITY:
             share = 1.0 / (1.0 + rest)
             for label in range(classes):
                 scores[row, label] *= share

@@ -1,35 +1,44 @@
 """Categorical naive Bayes. Each column is a view, with a weight of its own."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Self
 
 import numpy as np
 
-from tallybayes.data.levels import Levels
+from tallybayes.data.levels import Level, Levels
 from tallybayes.data.matrices import CATEGORIES
+from tallybayes.encoders.base import Contributions, InputType, Summary
 from tallybayes.kernels import kernel
-from tallybayes.models.parts import Contributions, by_class, draw_indices, scoring
-from tallybayes.models.term_scores import SMALLEST_ALPHA, LeftOut
+from tallybayes.models.base import LeftOut, Likelihood, Scorer, by_class, draw_indices, scoring
+from tallybayes.models.term_scores import SMALLEST_ALPHA
+from tallybayes.options import Options
+from tallybayes.records import require, stored
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.levels import LevelCounts, count_levels
+from tallybayes.tally.stored import Arrays
 
 Value = str | int | float | bool
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 RELATIVE_TOLERANCE = 1e-12  # relative: what subtracting fractional weights leaves of nothing
 
 
+@stored("category_likelihood")
 @dataclass(frozen=True)
-class CategoryModel:
+class CategoryLikelihood(Likelihood[Levels, LevelCounts]):
     declared: tuple[tuple[Value, ...], ...]  # for each column, the values that are known even if never seen
     alpha: float = scoring()
-    weights: tuple[float, ...] = scoring()
     generative: tuple[bool, ...] = scoring()  # the columns of the density; others repeat what it has
 
     @property
-    def takes(self) -> tuple[str, int]:
-        return CATEGORIES, len(self.declared)
+    def takes(self) -> InputType:
+        return InputType(CATEGORIES, len(self.declared))
+
+    @property
+    def view_count(self) -> int:
+        return len(self.declared)
 
     def new_tally(self) -> DenseTally[LevelCounts]:
         return DenseTally(LevelCounts.empty())
@@ -37,50 +46,79 @@ class CategoryModel:
     def count(self, x: Levels, labels: np.ndarray, weights: np.ndarray, classes: int) -> LevelCounts:
         return count_levels(*x, labels, weights, classes)
 
-    def scorer(self, tally: DenseTally[LevelCounts]) -> "CategoryScorer":
-        return CategoryScorer(self, tally.value)
+    def scorer(self, tally: DenseTally[LevelCounts], weights: tuple[float, ...]) -> "CategoryScorer":
+        return CategoryScorer(self, tally, weights)
+
+    def rescored(self, options: Options) -> Self:
+        return replace(self, alpha=options.scalar_alpha)
+
+    def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
+        return [feature | {"weight": weight} for feature, weight in zip(features, weights, strict=True)]
+
+    def restore(self, arrays: Arrays, class_weights: np.ndarray) -> LevelCounts:
+        stats = super().restore(arrays, class_weights)
+        require(
+            all(0 <= column < len(self.declared) for column, _ in stats.positions), "a category has no column"
+        )
+        return stats
+
+    def validate(self) -> None:
+        require(
+            len(self.declared) == len(self.generative) and self.alpha >= 0,
+            "the categories' settings are not valid",
+        )
 
 
-class CategoryScorer:
-    """Its tables are levels × classes, with a last row of zeros for an unknown or missing value."""
+class CategoryScorer(Scorer[Levels]):
+    """p(x_j = v | c) = (N_cjv + α) / (N_cj + α k_j), where column j has k_j known values.
 
-    def __init__(self, model: CategoryModel, tally: LevelCounts) -> None:
-        self.model = model
-        self._alpha = max(model.alpha, SMALLEST_ALPHA)
+    Its tables are levels × classes, with a last row of zeros for an unknown or missing value.
+    """
+
+    def __init__(
+        self, likelihood: CategoryLikelihood, held: DenseTally[LevelCounts], weights: tuple[float, ...]
+    ) -> None:
+        super().__init__(likelihood, held, weights)
+        tally = held.value
+        self.likelihood = likelihood
+        self._alpha = max(likelihood.alpha, SMALLEST_ALPHA)
         self._positions = positions = dict(tally.positions)
         declared = [
             positions.setdefault((column, value), len(positions))
-            for column, values in enumerate(model.declared)
+            for column, values in enumerate(likelihood.declared)
             for value in values
         ]
-        self._latest: tuple[Any, Any] = None, None
+        self._latest: tuple[Sequence[Level], np.ndarray] = (), np.array([len(positions)])
         self._declared = np.zeros(len(positions) + 1, bool)
         self._declared[declared] = True
         self._columns = columns = np.array([column for column, _ in positions] + [0], np.int64)
         self.counts = np.zeros((len(columns), len(tally.rows)))
         self.counts[: len(tally.positions)] = tally.counts.T
         smoothed = self.counts + self._alpha
-        self._totals = np.zeros((len(model.declared), len(tally.rows)))
+        self._totals = np.zeros((len(likelihood.declared), len(tally.rows)))
         np.add.at(self._totals, columns[:-1], smoothed[:-1])
         self.log_probabilities = np.zeros_like(smoothed)
         self.log_probabilities[:-1] = np.log(smoothed[:-1]) - np.log(self._totals[columns[:-1]])
-        self._weighted = self.log_probabilities * np.array(model.weights)[columns, None]
+        self._weighted = self.log_probabilities * np.array(weights)[columns, None]
 
     @cached_property
     def levels(self) -> list[tuple[list[Value], list[int]]]:
         """Each column's known values, sorted, and their rows in the tables."""
-        levels: list[tuple[list[Value], list[int]]] = [([], []) for _ in self.model.declared]
+        levels: list[tuple[list[Value], list[int]]] = [([], []) for _ in self.likelihood.declared]
         for column, value in sorted(self._positions, key=lambda level: (isinstance(level[1], str), level[1])):
             levels[column][0].append(value)
             levels[column][1].append(self._positions[column, value])
         return levels
 
-    def evidence(self, x: Levels, whole: bool) -> np.ndarray:
+    def view_log_likelihoods(self, x: Levels) -> np.ndarray:
+        return self.log_probabilities[self._cell_places(x)]
+
+    def log_likelihood(self, x: Levels, exact: bool) -> np.ndarray:
         return self._sum(x, self._weighted)
 
     def left_out(self, x: Levels, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
         out = np.zeros((len(x.codes), len(x.offsets) if by_view else 1, self.counts.shape[1]))
-        weights = np.ones(len(x.offsets)) if by_view else np.array(self.model.weights)
+        weights = np.ones(len(x.offsets)) if by_view else np.array(self.weights)
         # Where a level's rows are all left out it is unknown, unless it was declared.
         support = np.where(self._declared, np.inf, self.counts.sum(axis=1))
         present = np.zeros_like(self._totals)
@@ -104,29 +142,32 @@ class CategoryScorer:
         return out, False
 
     def contributions(self, x: Levels, first: np.ndarray, second: np.ndarray) -> Contributions:
-        places = self._places(x)[np.where(x.codes < 0, -1, x.codes + x.offsets)]
+        places = self._cell_places(x)
         amounts = self._weighted[places, first[:, None]] - self._weighted[places, second[:, None]]
         return list(map(enumerate, amounts.tolist()))
 
     def log_density(self, x: Levels) -> tuple[np.ndarray, np.ndarray]:
         """An unknown value is as unlikely as a known one that the class never had."""
-        generative = np.array(self.model.generative)
+        generative = np.array(self.likelihood.generative)
         table = self.log_probabilities * generative[self._columns, None]
         observed = (x.codes >= 0) & generative
         unknown = observed & (self._places(x)[x.codes + x.offsets] == len(table) - 1)
         unseen = math.log(self._alpha) - np.log(np.maximum(self._totals, self._alpha))
         return self._sum(x, table) + unknown @ unseen, observed.sum(axis=1)
 
-    def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Any]]:
+    def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Value] | None]:
         groups = by_class(labels)
         columns = []
-        for (values, places), generative in zip(self.levels, self.model.generative, strict=True):
+        for (values, places), generative in zip(self.levels, self.likelihood.generative, strict=True):
             drawn = np.full(len(labels), None, object)
             for label, rows in groups if generative and values else ():
                 chances = np.exp(self.log_probabilities[places, label])
                 drawn[rows] = np.array(values, object)[draw_indices(chances, len(rows), rng)]
-            columns.append(drawn.tolist())
+            columns.append(drawn.tolist() if generative else None)
         return columns
+
+    def _cell_places(self, x: Levels) -> np.ndarray:
+        return self._places(x)[np.where(x.codes < 0, -1, x.codes + x.offsets)]
 
     def _places(self, x: Levels) -> np.ndarray:
         """The table's row for each of the input's levels, and last for a missing cell."""

@@ -1,25 +1,36 @@
 """Naive Bayes on a matrix of counts: the multinomial, complement and Bernoulli event models."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from tallybayes.data.matrices import COUNTS, Sparse
+from tallybayes.encoders.base import Contributions, InputType
 from tallybayes.errors import ColumnError, DataError
-from tallybayes.models.parts import Contributions, by_class, draw_indices, overflow_error, scoring
+from tallybayes.models.base import (
+    LeftOut,
+    Likelihood,
+    Scorer,
+    blended,
+    by_class,
+    draw_indices,
+    overflow_error,
+    scoring,
+)
 from tallybayes.models.products import has_repeats, sum_by_class, times
 from tallybayes.models.term_scores import (
     SMALLEST_ALPHA,
-    LeftOut,
     View,
     left_out_absence,
     term_log_likelihood,
     view_table,
 )
 from tallybayes.models.words import draw_presences
+from tallybayes.options import Options, per_column
+from tallybayes.records import require, stored
 from tallybayes.tally.columns import ColumnCounts
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.term_counts import Lookup, packed
@@ -29,19 +40,19 @@ ABSENT_COLUMNS = "(absent columns)"
 Matrix = Any  # an array or a `Sparse`
 
 
+@stored("count_likelihood")
 @dataclass(frozen=True)
-class CountModel:
+class CountLikelihood(Likelihood[Matrix, ColumnCounts]):
     width: int
     presence: bool  # Bernoulli: a cell says whether, not how often
     threshold: float | None  # what a present cell exceeds; if None, cells are taken as they are
     complement: bool = scoring()
     alpha: float | tuple[float, ...] = scoring()  # for all columns, or for each
     normalised: bool = scoring(default=False)  # Rennie's weight normalisation, for the complement model
-    weights: tuple[float, ...] = scoring(default=(1.0,))
 
     @property
-    def takes(self) -> tuple[str, int]:
-        return COUNTS, self.width
+    def takes(self) -> InputType:
+        return InputType(COUNTS, self.width)
 
     def new_tally(self) -> DenseTally[ColumnCounts]:
         return DenseTally(ColumnCounts.empty(self.width, self.presence))
@@ -56,8 +67,22 @@ class CountModel:
         )
         return ColumnCounts(counts, np.bincount(labels, weights, classes), missing if self.presence else None)
 
-    def scorer(self, tally: DenseTally[ColumnCounts]) -> "CountScorer":
-        return CountScorer(self, tally.value)
+    def scorer(self, tally: DenseTally[ColumnCounts], weights: tuple[float, ...] = (1.0,)) -> "CountScorer":
+        return CountScorer(self, tally, weights)
+
+    def rescored(self, options: Options) -> Self:
+        alpha = (
+            per_column(options.alpha, self.width, "alpha")
+            if isinstance(options.alpha, tuple)
+            else options.scalar_alpha
+        )
+        return replace(self, alpha=alpha, normalised=options.norm)
+
+    def validate(self) -> None:
+        alphas = np.array(self.alpha)
+        require(
+            self.width > 0 and alphas.shape in ((), (self.width,)) and alphas.min() >= 0, "alpha is not valid"
+        )
 
     def read(self, x: Matrix) -> tuple[Matrix, Matrix | None]:
         """What each cell counts for and, if it matters, which cells are missing."""
@@ -88,69 +113,88 @@ class CountModel:
         ) if is_missing is not None and self.presence else None
 
 
-class CountScorer:
-    """The log-odds are linear: `x @ coefficients + constants`."""
+class CountScorer(Scorer[Matrix]):
+    """The log-odds are linear: `x @ coefficients + constants`.
 
-    def __init__(self, model: CountModel, tally: ColumnCounts) -> None:
-        self.model = model
-        self.tally = tally
-        self._alpha = alpha = np.maximum(model.alpha, SMALLEST_ALPHA)
-        smoothed = tally.counts.sum(axis=0) - tally.counts if model.complement else tally.counts.copy()
+    With N_cj the count of column j in class c, N_c its sum over the d columns, and m_c the class's rows:
+
+        multinomial   θ_cj = (N_cj + α) / (N_c + α d)    log p(x|c) = Σ_j x_j log θ_cj
+        complement    θ_cj the same of the other classes  score = −Σ_j x_j log θ_cj
+        Bernoulli     θ_cj = (N_cj + α) / (m_c + 2 α)    log p(x|c) = Σ_j x_j log θ_cj + (1 − x_j) log(1 − θ_cj)
+    """
+
+    def __init__(
+        self, likelihood: CountLikelihood, held: DenseTally[ColumnCounts], weights: tuple[float, ...]
+    ) -> None:
+        super().__init__(likelihood, held, weights)
+        self.likelihood = likelihood
+        self.tally = tally = held.value
+        self._alpha = alpha = np.maximum(likelihood.alpha, SMALLEST_ALPHA)
+        smoothed = tally.counts.sum(axis=0) - tally.counts if likelihood.complement else tally.counts.copy()
         smoothed += alpha
-        totals = tally.observed + 2 * alpha if model.presence else smoothed.sum(axis=1, keepdims=True)
+        totals = tally.observed + 2 * alpha if likelihood.presence else smoothed.sum(axis=1, keepdims=True)
         self.log_probabilities = logs = np.log(smoothed, out=smoothed)
         logs -= np.log(totals)
         self.constants = np.zeros(len(logs))
-        if model.complement:
+        if likelihood.complement:
             sums = logs.sum(axis=1, keepdims=True)
-            logs /= np.where(sums < 0, sums, -1.0) if model.normalised else -1.0
-        elif model.presence:
+            logs /= np.where(sums < 0, sums, -1.0) if likelihood.normalised else -1.0
+        elif likelihood.presence:
             self._absences = np.log(np.maximum(tally.observed - tally.counts, 0) + alpha) - np.log(totals)
             logs = logs - self._absences
             self.constants = self._absences.sum(axis=1)
         self.coefficients = np.ascontiguousarray(logs.T)
 
-    def evidence(self, x: Matrix, whole: bool) -> np.ndarray:
-        amounts, is_missing = self.model.read(x)
-        evidence = _finite(times(amounts, self.coefficients), x)
-        if self.model.presence:
-            evidence += self.constants
+    def log_likelihood(self, x: Matrix, exact: bool) -> np.ndarray:
+        scores = self._log_likelihood(x)
+        return scores if self.weights == (1.0,) else self.weights[0] * scores
+
+    def view_log_likelihoods(self, x: Matrix) -> np.ndarray:
+        return self._log_likelihood(x)[:, None]
+
+    def _log_likelihood(self, x: Matrix) -> np.ndarray:
+        amounts, is_missing = self.likelihood.read(x)
+        scores = _finite(times(amounts, self.coefficients), x)
+        if self.likelihood.presence:
+            scores += self.constants
         if is_missing is not None:
-            evidence -= times(is_missing, np.ascontiguousarray(self._absences.T))
-        return evidence
+            scores -= times(is_missing, np.ascontiguousarray(self._absences.T))
+        return scores
 
     def left_out(self, x: Matrix, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
-        model = self.model
+        likelihood = self.likelihood
         lookup = self._lookup
-        amounts, is_missing = model.read(_without_repeats(x))
-        fractional = model.presence and model.threshold is None and (_cells(amounts) % 1).any()
+        amounts, is_missing = likelihood.read(_without_repeats(x))
+        fractional = likelihood.presence and likelihood.threshold is None and (_cells(amounts) % 1).any()
         has_gaps = is_missing is not None or (self.tally.missing is not None and self.tally.missing.any())
-        if isinstance(model.alpha, tuple) or model.normalised or fractional or has_gaps:
-            return self.evidence(x, False)[:, None], True
+        if isinstance(likelihood.alpha, tuple) or likelihood.normalised or fractional or has_gaps:
+            return (self._log_likelihood(x) if by_view else self.log_likelihood(x, False))[:, None], True
         cells = _as_sparse(amounts)
         columns = cells.indices.astype(np.int32, copy=False)
         none = np.zeros(0)
         bag = Bag(cells.indptr, columns, cells.data.astype(float, copy=False)[:, None], none, none, none)
-        event = "bernoulli" if model.presence else "complement" if model.complement else "multinomial"
-        evidence = term_log_likelihood(bag, lookup, view_table([View(event, model.alpha)]), left_out)
-        if model.presence:
+        event = (
+            "bernoulli" if likelihood.presence else "complement" if likelihood.complement else "multinomial"
+        )
+        scores = term_log_likelihood(bag, lookup, view_table([View(event, likelihood.alpha)]), left_out)
+        if likelihood.presence:
             entries = lookup.classes, lookup.values[:, 0], lookup.rows
-            evidence[:, 0] += left_out_absence(*entries, model.width, model.alpha, left_out)
-        return evidence, False
+            scores[:, 0] += left_out_absence(*entries, likelihood.width, likelihood.alpha, left_out)
+        return scores if by_view else blended(scores, self.weights), False
 
     def contributions(self, x: Matrix, first: np.ndarray, second: np.ndarray) -> Contributions:
-        cells = _as_sparse(self.model.read(_without_repeats(x))[0])
+        cells = _as_sparse(self.likelihood.read(_without_repeats(x))[0])
         rows = np.arange(len(cells)).repeat(np.diff(cells.indptr))
         columns = cells.indices
         logs = self.log_probabilities
-        amounts = cells.data * (logs[first[rows], columns] - logs[second[rows], columns])
+        amounts = self.weights[0] * cells.data * (logs[first[rows], columns] - logs[second[rows], columns])
         items = list(zip(columns.tolist(), amounts.tolist(), strict=True))
         bounds = cells.indptr.tolist()
         by_row: list[Any] = [items[start:end] for start, end in itertools.pairwise(bounds)]
-        if self.model.presence:
-            evidence = self.evidence(x, False)
+        if self.likelihood.presence:
+            scores = self.log_likelihood(x, False)
             each = np.arange(len(cells))
-            rest = evidence[each, first] - evidence[each, second] - np.bincount(rows, amounts, len(cells))
+            rest = scores[each, first] - scores[each, second] - np.bincount(rows, amounts, len(cells))
             for row, amount in zip(by_row, rest.tolist(), strict=True):
                 row.append((ABSENT_COLUMNS, amount))
         return by_row
@@ -159,11 +203,11 @@ class CountScorer:
         """A multinomial row's probability is given its total."""
         from scipy.special import gammaln
 
-        density = self.evidence(x, True)
-        ones = np.ones((self.model.width, 1))
-        amounts, is_missing = self.model.read(_without_repeats(x))
-        if self.model.presence:
-            return density, self.model.width - (
+        density = self._log_likelihood(x)
+        ones = np.ones((self.likelihood.width, 1))
+        amounts, is_missing = self.likelihood.read(_without_repeats(x))
+        if self.likelihood.presence:
+            return density, self.likelihood.width - (
                 np.zeros(1) if is_missing is None else times(is_missing, ones)[:, 0]
             )
         totals = times(amounts, ones)
@@ -177,7 +221,7 @@ class CountScorer:
         columns = [np.zeros(0, int)]
         for label, members in by_class(labels):
             chances = np.exp(self.log_probabilities[label])
-            if self.model.presence:
+            if self.likelihood.presence:
                 owners, drawn = draw_presences(chances, len(members), rng)
             else:
                 totals = rng.poisson(self.tally.counts.sum() / self.tally.rows.sum(), len(members))
@@ -186,9 +230,11 @@ class CountScorer:
             rows.append(members[owners])
             columns.append(drawn)
         cells = np.concatenate(rows), np.concatenate(columns)
-        present = max(self.model.threshold or 0, 0) // 1 + 1  # the least whole number that counts as present
+        present = (
+            max(self.likelihood.threshold or 0, 0) // 1 + 1
+        )  # the least whole number that counts as present
         return coo_array(
-            (np.full(len(cells[0]), present), cells), shape=(len(labels), self.model.width)
+            (np.full(len(cells[0]), present), cells), shape=(len(labels), self.likelihood.width)
         ).tocsr()
 
     @cached_property

@@ -5,15 +5,16 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from tallybayes.models.counts import CountModel, CountScorer
+from tallybayes.models.counts import CountLikelihood, CountScorer
 from tallybayes.models.terms import TermScorer
 from tallybayes.tally.columns import ColumnCounts
+from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.term_counts import spell
 
 
 class DenseTerms:
     def __init__(self, scorer: TermScorer) -> None:
-        self._view = scorer.model.views[0]
+        self._view = scorer.likelihood.views[0]
         self._counts = scorer.table.snapshot()
         self._spelt = spell(self._counts.spellings, self._counts.text)
         self.terms = sorted(self._spelt)
@@ -26,10 +27,10 @@ class DenseTerms:
         counts = np.zeros((len(terms.rows), len(self.terms)))
         columns = np.array([self.columns[term] for term in self._spelt], int).repeat(terms.runs[:, 1])
         counts[terms.classes, columns] = terms.values[:, view.measure]
-        model = CountModel(
+        likelihood = CountLikelihood(
             len(self.terms), view.event == "bernoulli", None, view.event == "complement", view.alpha
         )
-        return CountScorer(model, ColumnCounts(counts, terms.rows, None))
+        return likelihood.scorer(DenseTally(ColumnCounts(counts, terms.rows, None)))
 
 
 _made = WeakKeyDictionary[TermScorer, DenseTerms]()

@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from tallybayes.kernels import kernel, summing_kernel
-from tallybayes.models.parts import overflow_error
+from tallybayes.models.base import LeftOut, overflow_error
 from tallybayes.models.spreads import LOG_TWO_PI, Spreads
-from tallybayes.models.term_scores import LeftOut
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 _CANCELLED = 1e-6  # relative: a scatter that shrinks this far has too few digits left
@@ -23,7 +22,7 @@ class DiagonalNormals:
         self._log_dets = spreads.active * (np.log(self.variances) + LOG_TWO_PI)
         self._constants = self._log_dets.sum(axis=1)
 
-    def log_likelihood(self, x: np.ndarray, whole: bool = True) -> np.ndarray:
+    def log_likelihood(self, x: np.ndarray, exact: bool = True) -> np.ndarray:
         out = np.empty((len(x), len(self.means)))
         tables = self.means, self._precisions, self._log_dets, self._constants
         if not _score(x.size * len(self.means), x, *tables, out):
@@ -62,6 +61,9 @@ class DiagonalNormals:
         return -gaps * gaps * self._precisions[labels] / 2, -(observed * self._log_dets[labels]).sum(
             axis=1
         ) / 2
+
+    def covariances_along(self, directions: np.ndarray) -> np.ndarray:
+        return (directions.T * self.variances[:, None]) @ directions
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         deviations = np.sqrt(self.variances) * self._spreads.active

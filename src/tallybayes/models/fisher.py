@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from tallybayes.models.base import overflow_error
 from tallybayes.models.gaussian import GaussianScorer
-from tallybayes.models.parts import overflow_error
 
 
 class Projection:

@@ -1,20 +1,22 @@
 """Gaussian models of numeric columns: any number of views of one tally of moments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from tallybayes.data.matrices import NUMBERS
+from tallybayes.encoders.base import Contributions, InputType, Summary
 from tallybayes.errors import TallyBayesError
+from tallybayes.models.base import MAX_VIEWS, LeftOut, Likelihood, Scorer, blended, overflow_error, scoring
 from tallybayes.models.covariance import covariances_of
 from tallybayes.models.diagonal import DiagonalNormals
 from tallybayes.models.multivariate import FullNormals
-from tallybayes.models.parts import Contributions, blended, overflow_error, scoring
 from tallybayes.models.spreads import VARIANCE_FLOOR, Spreads
-from tallybayes.models.term_scores import LeftOut
+from tallybayes.options import Options
+from tallybayes.records import require, stored
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.moments import DIAGONAL, FULL, POOLED, Moments, count_moments
 
@@ -25,24 +27,34 @@ LAYOUTS = {DIAGONAL: DIAGONAL, SHARED: POOLED, PER_CLASS: FULL}  # the least tal
 MAX_COVARIANCE_CELLS = 1 << 29
 
 
+@stored("gaussian_view")
 class GaussianView(NamedTuple):
     covariance: str
     shrinkage: float = 0.0
-    tails: float = 0.0
+    degrees_of_freedom: float = 0.0  # above 0, of Student's t in place of the normal
+
+    @property
+    def name(self) -> str:
+        name = f"Gaussians, {self.covariance.replace('_', '-')} covariance"
+        return f"{name}, shrinkage {self.shrinkage:g}" if self.shrinkage else name
 
 
+@stored("gaussian_likelihood")
 @dataclass(frozen=True)
-class GaussianModel:
+class GaussianLikelihood(Likelihood[np.ndarray, Moments]):
     layout: str
     width: int
     views: tuple[GaussianView, ...] = scoring()  # the first is the density
-    weights: tuple[float, ...] = scoring(default=(1.0,))
     target: tuple[float, ...] | None = scoring(default=None)  # of shrinkage; if None, it follows the tally
     floor: float = scoring(default=VARIANCE_FLOOR)  # for diagonal views
 
     @property
-    def takes(self) -> tuple[str, int]:
-        return NUMBERS, self.width
+    def takes(self) -> InputType:
+        return InputType(NUMBERS, self.width)
+
+    @property
+    def view_count(self) -> int:
+        return len(self.views)
 
     def new_tally(self) -> DenseTally[Moments]:
         self._check_size(1)
@@ -55,8 +67,38 @@ class GaussianModel:
             raise overflow_error(x)
         return moments
 
-    def scorer(self, tally: DenseTally[Moments]) -> "GaussianScorer":
-        return GaussianScorer(self, tally.value)
+    def scorer(self, tally: DenseTally[Moments], weights: tuple[float, ...]) -> "GaussianScorer":
+        return GaussianScorer(self, tally, weights)
+
+    def rescored(self, options: Options) -> Self:
+        view = self.views[0]._replace(shrinkage=options.shrinkage)
+        return replace(self, views=(view,), floor=max(options.var_smoothing, 1e-15))
+
+    def settled(self, tally: DenseTally[Moments]) -> Self:
+        """Fix what covariances shrink towards, so that adding or leaving out a row changes only that row's part."""
+        if self.target is not None or not any(view.shrinkage for view in self.views):
+            return self
+        spreads = Spreads.of(tally.value)
+        # Zero means that too little was seen of the column, and leaves its target to follow the tally.
+        return replace(self, target=tuple(np.where(spreads.within > 0, spreads.scale, 0.0).tolist()))
+
+    def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
+        return [
+            {"name": view.name, "weight": weight} for view, weight in zip(self.views, weights, strict=True)
+        ]
+
+    def validate(self) -> None:
+        require(
+            self.layout in LAYOUTS.values() and min(self.width, self.floor) > 0, "a Gaussian is not valid"
+        )
+        require(0 < len(self.views) <= MAX_VIEWS, "a part has too many views, or none")
+        for view in self.views:
+            require(
+                self.layout in (FULL, LAYOUTS[view.covariance]) and min(view[1:]) >= 0,
+                "a covariance is not valid",
+            )
+        fits = self.target is None or (self.layout != DIAGONAL and len(self.target) == self.width)
+        require(fits, "the shrinkage target has the wrong shape")
 
     def _check_size(self, matrices: int) -> None:
         if self.layout != DIAGONAL and matrices * self.width**2 > MAX_COVARIANCE_CELLS:
@@ -66,15 +108,21 @@ class GaussianModel:
             )
 
 
-class GaussianScorer:
-    def __init__(self, model: GaussianModel, moments: Moments) -> None:
-        self.model = model
+class GaussianScorer(Scorer[np.ndarray]):
+    """log p(x|c) = −½ [(x − μ_c)ᵀ Σ_c⁻¹ (x − μ_c) + log |Σ_c| + d log 2π], with each view's own Σ."""
+
+    def __init__(
+        self, likelihood: GaussianLikelihood, tally: DenseTally[Moments], weights: tuple[float, ...]
+    ) -> None:
+        super().__init__(likelihood, tally, weights)
+        moments = tally.value
+        self.likelihood = likelihood
         self._moments = moments
         self.spreads = Spreads.of(moments)
         self._made: dict[GaussianView, DiagonalNormals | FullNormals] = {}
         self._used = [
             (self.normals(view), weight)
-            for view, weight in zip(model.views, model.weights, strict=True)
+            for view, weight in zip(likelihood.views, weights, strict=True)
             if weight
         ]
 
@@ -82,27 +130,27 @@ class GaussianScorer:
         if view not in self._made:
             diagonal = view.covariance == DIAGONAL
             self._made[view] = (
-                DiagonalNormals(self.spreads, self.model.floor) if diagonal else self._full(view)
+                DiagonalNormals(self.spreads, self.likelihood.floor) if diagonal else self._full(view)
             )
         return self._made[view]
 
-    def evidence(self, x: np.ndarray, whole: bool) -> np.ndarray:
-        if self.model.weights == (1.0,):
-            return self._used[0][0].log_likelihood(x, whole)
-        evidence = np.zeros((len(x), len(self.spreads.means)))
+    def view_log_likelihoods(self, x: np.ndarray) -> np.ndarray:
+        return np.stack([self.normals(view).log_likelihood(x) for view in self.likelihood.views], axis=1)
+
+    def log_likelihood(self, x: np.ndarray, exact: bool) -> np.ndarray:
+        if self.weights == (1.0,):
+            return self._used[0][0].log_likelihood(x, exact)
+        scores = np.zeros((len(x), len(self.spreads.means)))
         for normals, weight in self._used:
-            evidence += weight * normals.log_likelihood(x, whole)
-        return evidence
+            scores += weight * normals.log_likelihood(x, exact)
+        return scores
 
     def left_out(self, x: np.ndarray, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, np.ndarray]:
-        scores, flags = zip(
-            *(self.normals(view).left_out(x, left_out) for view in self.model.views), strict=True
-        )
-        evidence = np.stack(scores, axis=1) if len(scores) > 1 else scores[0][:, None]
-        drifting = self.model.target is None and any(view.shrinkage for view in self.model.views)
-        return evidence if by_view else blended(evidence, self.model.weights), np.any(
-            flags, axis=0
-        ) | drifting
+        views = self.likelihood.views
+        by_views, flags = zip(*(self.normals(view).left_out(x, left_out) for view in views), strict=True)
+        scores = np.stack(by_views, axis=1) if len(views) > 1 else by_views[0][:, None]
+        target_drifts = self.likelihood.target is None and any(view.shrinkage for view in views)
+        return scores if by_view else blended(scores, self.weights), np.any(flags, axis=0) | target_drifts
 
     def contributions(self, x: np.ndarray, first: np.ndarray, second: np.ndarray) -> Contributions:
         by_column = np.zeros(x.shape)
@@ -113,7 +161,7 @@ class GaussianScorer:
             by_column += weight * (ours - theirs)
             determinants += weight * (our_rest - their_rest)
         columns: Any = by_column.tolist()
-        if all(view.covariance == SHARED for view in self.model.views):
+        if all(view.covariance == SHARED for view in self.likelihood.views):
             return list(map(enumerate, columns))
         return [
             chain(enumerate(row), [(DETERMINANT, rest)])
@@ -121,20 +169,20 @@ class GaussianScorer:
         ]
 
     def log_density(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        density = self.normals(self.model.views[0]._replace(tails=0.0)).log_likelihood(x)
+        density = self.normals(self.likelihood.views[0]._replace(degrees_of_freedom=0.0)).log_likelihood(x)
         return density, np.count_nonzero((x == x) & self.spreads.active, axis=1)
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        return self.normals(self.model.views[0]).draw(labels, rng)
+        return self.normals(self.likelihood.views[0]).draw(labels, rng)
 
     @cached_property
     def pooled(self) -> FullNormals:
         """With one covariance for all classes, whichever the model has."""
-        return self._full(GaussianView(SHARED, self.model.views[0].shrinkage))
+        return self._full(GaussianView(SHARED, self.likelihood.views[0].shrinkage))
 
     def _full(self, view: GaussianView) -> FullNormals:
-        target = self.spreads.scale if self.model.target is None else np.array(self.model.target)
+        target = self.spreads.scale if self.likelihood.target is None else np.array(self.likelihood.target)
         target = np.where(target > 0, target, self.spreads.scale)
         shared = view.covariance == SHARED
         covariances = covariances_of(self._moments, self.spreads, shared, view.shrinkage, target)
-        return FullNormals(self.spreads, covariances, shared, view.tails)
+        return FullNormals(self.spreads, covariances, shared, view.degrees_of_freedom)

@@ -7,10 +7,9 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.kernels import summing_kernel
+from tallybayes.models.base import LeftOut, by_class, overflow_error
 from tallybayes.models.covariance import Covariances
-from tallybayes.models.parts import by_class, overflow_error
 from tallybayes.models.spreads import LOG_TWO_PI, Spreads
-from tallybayes.models.term_scores import LeftOut
 
 _TILE_CELLS = 1 << 16  # whitened cells at a time: they must stay in the processor's cache
 _NARROWEST_BAND = 10
@@ -43,8 +42,8 @@ class FullNormals:
         slopes = self._slopes.T - priors @ self._slopes.T
         return slopes, -((self.means + priors @ self.means) * slopes).sum(axis=1) / 2
 
-    def log_likelihood(self, x: np.ndarray, whole: bool = True) -> np.ndarray:
-        if whole or self._degrees_of_freedom or not self._shared:
+    def log_likelihood(self, x: np.ndarray, exact: bool = True) -> np.ndarray:
+        if exact or self._degrees_of_freedom or not self._shared:
             return self._from_distances(*self._distances(x))
         with np.errstate(invalid="ignore", over="ignore"):
             if len(self.means) == 2:  # their difference is enough, and a product with a vector is far quicker
@@ -102,6 +101,9 @@ class FullNormals:
         return by_column * (
             self._from_distances(squares.copy(), 0.0, 0 * observed, observed) / squares
         ), determinants
+
+    def covariances_along(self, directions: np.ndarray) -> np.ndarray:
+        return directions.T @ self.covariances.matrices @ directions
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         drawn = np.empty((len(labels), self.means.shape[1]))
@@ -249,10 +251,10 @@ def _fill(
                 gaps += 1
         for i in range(gaps):  # Cholesky, keeping the diagonal's reciprocal
             for j in range(i + 1):
-                total = whole = precision[missing[i], missing[j]]
+                total = diagonal = precision[missing[i], missing[j]]
                 for k in range(j):
                     total -= root[i, k] * root[j, k]
-                root[i, j] = total * root[j, j] if j < i else 1 / math.sqrt(max(total, 1e-15 * whole))
+                root[i, j] = total * root[j, j] if j < i else 1 / math.sqrt(max(total, 1e-15 * diagonal))
             log_dets[row] -= 2 * math.log(root[i, i])
         for label in range(len(means)):
             for column in range(width):

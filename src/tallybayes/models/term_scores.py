@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tallybayes.models.base import LeftOut
 from tallybayes.models.term_loops import (
     BERNOULLI,
     COMPLEMENT,
@@ -18,6 +19,7 @@ from tallybayes.models.term_loops import (
     score_left_out,
     score_rows,
 )
+from tallybayes.records import stored
 from tallybayes.tally.arithmetic import by_label
 from tallybayes.tally.term_counts import Lookup
 from tallybayes.tokens.terms import Bag
@@ -26,6 +28,7 @@ EVENTS = {"multinomial": MULTINOMIAL, "complement": COMPLEMENT, "bernoulli": BER
 SMALLEST_ALPHA = 1e-300  # stands in for 0, whose meaning is the limit
 
 
+@stored("term_view", rarity="idf")
 class View(NamedTuple):
     """One naive Bayes reading of a tally. `measure` and `query` are positions in the space's measures."""
 
@@ -35,13 +38,6 @@ class View(NamedTuple):
     query: int = 0  # how much of each term the scored row has
     unit_length: bool = False  # scale the row's known terms to length 1, so that long rows aren't surer
     rarity: bool = False  # weigh terms by inverse document frequency, taken from measure 0
-
-
-class LeftOut(NamedTuple):
-    """For each scored row, the class that holds it and the weight of it to take away."""
-
-    labels: np.ndarray  # int32
-    weights: np.ndarray  # float64
 
 
 def view_table(views: Sequence[View]) -> np.ndarray:

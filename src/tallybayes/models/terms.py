@@ -1,15 +1,18 @@
 """Naive Bayes on terms: any number of views of one term tally."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self, cast
 
 import numpy as np
 
 from tallybayes.data.text import shown_term
-from tallybayes.models.parts import Contributions, blended, scoring
+from tallybayes.encoders.base import Contributions, InputType, Summary
+from tallybayes.encoders.terms import validate_space
+from tallybayes.models.base import MAX_VIEWS, LeftOut, Likelihood, Scorer, blended, scoring
 from tallybayes.models.term_scores import (
-    LeftOut,
+    EVENTS,
     View,
     absence_scores,
     blended_log_likelihood,
@@ -18,25 +21,32 @@ from tallybayes.models.term_scores import (
     view_table,
 )
 from tallybayes.models.words import WordDensity
+from tallybayes.options import MAX_NGRAMS, Options
+from tallybayes.records import require, stored
 from tallybayes.tally.term_counts import TermCounts, count_terms, spell
 from tallybayes.tally.term_table import TermTable
 from tallybayes.tokens.terms import PRESENCE, TERMS, Bag, TermSpace, bag_of
 from tallybayes.tokens.tokenizer import given_tokens
 
 ABSENT_WORDS = "(absent words)"
+_UNKNOWN_WORD = "0unknown0word0"
 
 
+@stored("term_likelihood")
 @dataclass(frozen=True)
-class TermModel:
+class TermLikelihood(Likelihood[Bag, TermCounts]):
     space: TermSpace
     dictionary: tuple[tuple[str, ...], ...] | None  # the only terms that count, each as its tokens
     views: tuple[View, ...] = scoring()  # a Bernoulli view is always alone
-    weights: tuple[float, ...] = scoring()
     density: View | None = scoring()  # the reading that makes text, if this part has one
 
     @property
-    def takes(self) -> tuple[str, TermSpace]:
-        return TERMS, self.space
+    def takes(self) -> InputType:
+        return InputType(TERMS, self.space)
+
+    @property
+    def view_count(self) -> int:
+        return len(self.views)
 
     @property
     def is_bernoulli(self) -> bool:
@@ -55,38 +65,77 @@ class TermModel:
             bag = bag._replace(spellings=bag.spellings * exact[:, None])
         return count_terms(*bag, labels, weights, classes)
 
-    def scorer(self, table: TermTable) -> "TermScorer":
-        return TermScorer(self, table)
+    def scorer(self, table: TermTable, weights: tuple[float, ...]) -> "TermScorer":
+        return TermScorer(self, table, weights)
+
+    def rescored(self, options: Options) -> Self:
+        alpha = options.scalar_alpha
+        density = self.density and self.density._replace(alpha=alpha)
+        return replace(self, views=(self.views[0]._replace(alpha=alpha),), density=density)
+
+    def taking(self, given: InputType) -> Self:
+        return self if self.dictionary else replace(self, space=cast(TermSpace, given.size))
+
+    def summaries(
+        self, features: list[Summary], table: TermTable, weights: tuple[float, ...]
+    ) -> list[Summary]:
+        return [features[0] | {"weight": sum(weights), "terms": table.size}]
+
+    def validate(self) -> None:
+        validate_space(self.space, max([MAX_NGRAMS, *map(len, self.dictionary or ())]))
+        require(
+            self.dictionary is None or (self.dictionary and all(self.dictionary)), "the dictionary is empty"
+        )
+        require(0 < len(self.views) <= MAX_VIEWS, "a part has too many views, or none")
+        measures = range(len(self.space.measures))
+        for view in (*self.views, self.density or self.views[0]):
+            require(view.event in EVENTS and view.alpha >= 0, "an event model is not valid")
+            require(view.measure in measures and view.query in measures, "a view reads no measure")
 
 
-class TermScorer:
-    def __init__(self, model: TermModel, table: TermTable) -> None:
-        self.model = model
+class TermScorer(Scorer[Bag]):
+    def __init__(self, likelihood: TermLikelihood, table: TermTable, weights: tuple[float, ...]) -> None:
+        super().__init__(likelihood, table, weights)
+        self.likelihood = likelihood
         self.table = table
-        self._views = view_table(model.views)
-        self._weights = np.array(model.weights)
+        self._views = view_table(likelihood.views)
+        self._weights = np.array(weights)
         self._absence = None
-        if model.is_bernoulli:
+        if likelihood.is_bernoulli:
             classes, values = table.entries()
-            self._entries = (classes, values[:, 0], table.rows, table.size, model.views[0].alpha)
-            self._absence = absence_scores(*self._entries) * model.weights[0]
+            self._entries = (classes, values[:, 0], table.rows, table.size, likelihood.views[0].alpha)
+            self._absence = absence_scores(*self._entries) * weights[0]
 
     @cached_property
     def words(self) -> WordDensity:
-        return WordDensity(self.table, self.model.density or self.model.views[0], self.model.space)
+        return WordDensity(
+            self.table, self.likelihood.density or self.likelihood.views[0], self.likelihood.space
+        )
 
-    def evidence(self, bag: Bag, whole: bool) -> np.ndarray:
-        evidence = blended_log_likelihood(bag, self.table.lookup(bag.keys), self._views, self._weights)
+    @property
+    def vocabulary(self) -> WordDensity | None:
+        space = self.likelihood.space
+        is_whole = space.shortest == 1 and not (space.word_slots or space.characters or space.opening)
+        return self.words if is_whole else None
+
+    def view_log_likelihoods(self, bag: Bag) -> np.ndarray:
+        scores = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views)
         if self._absence is not None:
-            evidence += _if_any(bag, self._absence)
-        return evidence
+            scores[:, 0] += _if_any(bag, absence_scores(*self._entries))
+        return scores
+
+    def log_likelihood(self, bag: Bag, exact: bool) -> np.ndarray:
+        scores = blended_log_likelihood(bag, self.table.lookup(bag.keys), self._views, self._weights)
+        if self._absence is not None:
+            scores += _if_any(bag, self._absence)
+        return scores
 
     def left_out(self, bag: Bag, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
-        evidence = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views, left_out)
+        scores = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views, left_out)
         if self._absence is not None:
-            evidence[:, 0] += left_out_absence(*self._entries, left_out)
-            evidence[:, 0] = _if_any(bag, evidence[:, 0])
-        return evidence if by_view else blended(evidence, self.model.weights), False
+            scores[:, 0] += left_out_absence(*self._entries, left_out)
+            scores[:, 0] = _if_any(bag, scores[:, 0])
+        return scores if by_view else blended(scores, self.weights), False
 
     def contributions(self, bag: Bag, first: np.ndarray, second: np.ndarray) -> Contributions:
         lookup = self.table.lookup(bag.keys)
@@ -110,13 +159,19 @@ class TermScorer:
                 row.append((ABSENT_WORDS, float(gap)))
         return list(rows)
 
-    def log_density(self, bag: Bag) -> tuple[np.ndarray, np.ndarray]:
-        if self.model.density is None:
-            return np.zeros((len(bag.indptr) - 1, 1)), np.zeros(1)
-        return self.words.log_density(bag)
+    def log_density(self, bag: Bag) -> tuple[np.ndarray, np.ndarray] | None:
+        return None if self.likelihood.density is None else self.words.log_density(bag)
+
+    def draw_unseen(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[str]] | None:
+        drawn = self.draw(labels, rng)
+        share = self.words.unknown_share if drawn else 0.0
+        for words in drawn or ():
+            for place in (rng.random(len(words)) < share).nonzero()[0].tolist():
+                words[place] = f"{_UNKNOWN_WORD}{place}"
+        return drawn
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[str]] | None:
-        return None if self.model.density is None else self.words.draw(labels, rng)
+        return None if self.likelihood.density is None else self.words.draw(labels, rng)
 
 
 def _if_any(bag: Bag, scores: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from tallybayes.errors import TallyBayesError
-from tallybayes.models.parts import by_class, draw_indices
+from tallybayes.models.base import by_class, draw_indices
 from tallybayes.models.term_scores import (
     SMALLEST_ALPHA,
     View,
@@ -62,7 +62,7 @@ class WordDensity:
         own = self._classes == label
         return np.bincount(self._owners[own], self._counts[own], self.size)
 
-    def telling(self, label: int, most: int) -> list[tuple[str, float]]:
+    def top_words(self, label: int, most: int) -> list[tuple[str, float]]:
         """A class's most telling words, each with its log-ratio against the other classes."""
         own = self.counts(label)
         rest = self.overall - own

@@ -4,16 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from numbers import Integral
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from tallybayes.analysis.explanation import explain
+from tallybayes.analysis.explain import explain
 from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.recipes import COVARIANCES
 from tallybayes.data.levels import plain_value
-from tallybayes.data.matrices import CATEGORIES, MatrixFeatures, Sparse, shown_value
+from tallybayes.data.matrices import CATEGORIES, NUMBERS, MatrixSchema, Sparse, shown_value
 from tallybayes.data.rows import Rows, take
-from tallybayes.data.table import CATEGORY, NUMBER, TEXT, TableFeatures, category_key, numbers_of
+from tallybayes.data.table import CATEGORY, NUMBER, TEXT, TableSchema, category_key, numbers_of
 from tallybayes.errors import TallyBayesError
 from tallybayes.io.reader import name_key
 from tallybayes.models.gaussian import GaussianScorer
@@ -25,20 +26,24 @@ _CELLS_TO_RANK_BY = 200_000
 
 def kinds_of(classifier: Classifier) -> dict[str, str]:
     """The columns that have a distribution, which a text has not."""
-    features = classifier.settings.features
-    if isinstance(features, MatrixFeatures):
-        kind = CATEGORY if features.holds == CATEGORIES else NUMBER
-        return {features.name(0, column): kind for column in range(features.width)}
-    used = features.used if isinstance(features, TableFeatures) else {}
+    schema = classifier.settings.schema
+    if isinstance(schema, MatrixSchema):
+        kind = CATEGORY if schema.holds == CATEGORIES else NUMBER
+        return {schema.column_name(column): kind for column in range(schema.width)}
+    used = schema.used if isinstance(schema, TableSchema) else {}
     return {name: column.kind for name, column in used.items() if column.kind != TEXT}
 
 
 def gaussian_part(classifier: Classifier) -> tuple[GaussianScorer, list[str]] | None:
     """With the names of its columns. A blend's Gaussians are only some of its voices, so they don't count."""
-    scorer = classifier.parameters.scorers[0]
-    if classifier.settings.is_blend or not isinstance(scorer, GaussianScorer):
+    settings = classifier.settings
+    encoder = settings.parts[0].encoder
+    if settings.options.kind not in COVARIANCES or encoder.gives.sort != NUMBERS:
         return None
-    return scorer, [classifier.settings.features.name(0, column) for column in range(scorer.model.width)]
+    scorer = cast(GaussianScorer, classifier.parameters.scorers[0])
+    return scorer, [
+        encoder.feature_name(settings.schema, column) for column in range(scorer.likelihood.width)
+    ]
 
 
 def find(column: object, names: Sequence[str], what: str) -> int:
@@ -54,17 +59,17 @@ def find(column: object, names: Sequence[str], what: str) -> int:
 
 def numbers(classifier: Classifier, rows: Rows, name: str) -> np.ndarray:
     """NaN where missing. A date is its days since 1970."""
-    is_table = isinstance(classifier.settings.features, TableFeatures)
+    is_table = isinstance(classifier.settings.schema, TableSchema)
     return numbers_of(rows[name]) if is_table else _matrix_column(classifier, rows, name).astype(float)
 
 
 def categories(classifier: Classifier, rows: Rows, name: str) -> list[str]:
     """Spellings that the model takes for one category are one here too."""
-    features: Any = classifier.settings.features
-    if isinstance(features, MatrixFeatures):
+    schema: Any = classifier.settings.schema
+    if isinstance(schema, MatrixSchema):
         return [shown_value(plain_value(cell)) for cell in _matrix_column(classifier, rows, name).tolist()]
-    keys = (category_key(cell, features.used[name].cased) for cell in rows[name].to_pylist())
-    return [shown_value(features.spelt(name, key) or None) for key in keys]
+    keys = (category_key(cell, schema.used[name].cased) for cell in rows[name].to_pylist())
+    return [shown_value(schema.spelt(name, key) or None) for key in keys]
 
 
 def most_telling(classifier: Classifier, rows: Rows, most: int) -> list[str]:

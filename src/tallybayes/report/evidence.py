@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
-from tallybayes.analysis import display, summary
-from tallybayes.analysis.explanation import Explanation
+from tallybayes.analysis import summary
+from tallybayes.analysis.explanation import Explanation, leading
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Label
 from tallybayes.errors import TallyBayesError
@@ -20,17 +20,17 @@ Words = dict[Label, list[tuple[str, float]]]  # each class's words, with their l
 
 def text_columns(classifier: Classifier) -> list[str]:
     """Those whose words the model can spell."""
-    return list(summary.word_scorers(classifier))
+    return list(summary.vocabularies(classifier))
 
 
 def words_of(classifier: Classifier, column: Any, top: int, places: list[int] | None = None) -> Words:
     """For the classes at `places`, or for the largest."""
     if not (names := text_columns(classifier)):
         raise TallyBayesError("this model has no words to show: it reads no text, or its words are hashed")
-    scorer = summary.word_scorers(classifier)[names[find(column, names, "text columns")]]
+    vocabulary = summary.vocabularies(classifier)[names[find(column, names, "text columns")]]
     if places is None:
         places = sorted(np.argsort(-classifier.class_weights, kind="stable")[: style.MOST_CLASSES].tolist())
-    return {classifier.labels[place]: scorer.words.telling(place, top) for place in places}
+    return {classifier.labels[place]: vocabulary.top_words(place, top) for place in places}
 
 
 def telling_words(words: Words, ax: Axes | None = None) -> Axes:
@@ -40,7 +40,7 @@ def telling_words(words: Words, ax: Axes | None = None) -> Axes:
 
 
 def evidence(explanation: Explanation, top: int, ax: Axes | None = None) -> Axes:
-    items = display.leading(explanation, top)
+    items = leading(explanation, top)
     amounts = np.array([amount for *_, amount in items])
     longest = 1.2 * np.abs(amounts[np.isfinite(amounts)]).max(initial=1e-9)  # a prior of 0 gives an infinity
     ax = style.axes(ax, height=style.height_for(len(items)))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from tallybayes.analysis.audit import LabelIssue
-from tallybayes.analysis.explanation import explain
+from tallybayes.analysis.explain import explain
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples, places_in
 from tallybayes.report.columns import kinds_of

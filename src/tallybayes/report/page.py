@@ -11,6 +11,7 @@ from markupsafe import Markup
 from tallybayes import __version__
 from tallybayes.analysis import display
 from tallybayes.analysis.audit import Audit
+from tallybayes.analysis.explanation import as_html
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples
@@ -115,7 +116,7 @@ def _write(path: str, template: str, subject: Subject, **values: Any) -> None:
         "number": "{:,.10g}".format,
         "percent": lambda share: "–" if share is None else f"{share:.1%}",
         "chance": _chance,
-        "explained": lambda explanation: Markup(display.as_html(explanation, _EVIDENCE_ITEMS)),
+        "explained": lambda explanation: Markup(as_html(explanation, _EVIDENCE_ITEMS)),
         "without_folders": lambda place: _without_folders(place, data),
     }
     page = environment.get_template(f"{template}.html").render(

@@ -7,7 +7,6 @@ import numpy as np
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.rows import Rows
 from tallybayes.errors import TallyBayesError
-from tallybayes.models.diagonal import DiagonalNormals
 from tallybayes.models.fisher import Projection
 from tallybayes.models.gaussian import DIAGONAL, GaussianScorer
 from tallybayes.report.columns import find, gaussian_part
@@ -46,9 +45,9 @@ def plane_of(classifier: Classifier, rows: Rows, columns: Any = None) -> Plane:
         )
     (scorer, names) = part
     log_priors = classifier.parameters.log_priors[0]
-    x = classifier.over_chunks(rows, lambda inputs: inputs[0])
+    x = classifier.map_chunks(rows, lambda inputs: inputs[0])
     if columns is None:
-        has_fisher = scorer.spreads.active.sum() > 2 and scorer.model.layout != DIAGONAL
+        has_fisher = scorer.spreads.active.sum() > 2 and scorer.likelihood.layout != DIAGONAL
         columns = FISHER if has_fisher else _best_parted(scorer, np.exp(log_priors))
     if isinstance(columns, str) and columns == FISHER:
         projection = _fisher(scorer, np.exp(log_priors))
@@ -65,11 +64,8 @@ def plane_of(classifier: Classifier, rows: Rows, columns: Any = None) -> Plane:
 
 def class_normals(scorer: GaussianScorer, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each class's mean and covariance along `directions`, which is columns × dimensions."""
-    normals = scorer.normals(scorer.model.views[0])
-    if isinstance(normals, DiagonalNormals):
-        covariances = (directions.T * normals.variances[:, None]) @ directions
-    else:
-        covariances = directions.T @ normals.covariances.matrices @ directions
+    normals = scorer.normals(scorer.likelihood.views[0])
+    covariances = normals.covariances_along(directions)
     means = normals.means @ directions
     return means, np.broadcast_to(covariances, (len(means), *covariances.shape[1:]))
 
@@ -95,7 +91,7 @@ def _best_parted(scorer: GaussianScorer, priors: np.ndarray) -> list[int]:
 
 
 def _fisher(scorer: GaussianScorer, priors: np.ndarray) -> Projection:
-    if scorer.model.layout == DIAGONAL:
+    if scorer.likelihood.layout == DIAGONAL:
         raise TallyBayesError(
             "Fisher's projection needs covariances, which naive Bayes lacks: name two columns"
         )

@@ -15,7 +15,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import FixedLocator, MaxNLocator, PercentFormatter
 
 from tallybayes.analysis import display
-from tallybayes.data.table import shown_date
+from tallybayes.data.matrices import shown_date
 from tallybayes.errors import TallyBayesError
 from tallybayes.report.fonts import cjk_families
 

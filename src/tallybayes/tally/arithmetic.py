@@ -1,7 +1,8 @@
 """What all tallies share: their interface, subtracting counts, and renumbering classes."""
 
-from collections.abc import Callable
-from typing import Any, Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -13,19 +14,44 @@ _EXACT_GRID = float(1 << 20)
 _ROUNDING = 1e-7
 
 
-class Tally(Protocol):
-    """Observed facts by class. It takes and gives fixed portions, which have a `renumbered` method."""
+class Stats(Protocol):
+    """Sufficient statistics of some rows, by class. They are never changed in place."""
 
-    def add(self, more: Any, /) -> None: ...
+    def renumbered(self, places: np.ndarray, classes: int, /) -> Self:
+        """Move class i to `places[i]`, among so many classes. A class with no rows may be dropped, by -1."""
 
-    def removal(self, less: Any, /) -> Commit:
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return what a model file holds of them."""
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray], class_weights: np.ndarray, /) -> Self:
+        """Restore statistics like these empty ones. Raise ValueError unless a kernel can trust them."""
+
+
+Kind = TypeVar("Kind", bound=Stats)
+
+
+class Tally(ABC, Generic[Kind]):
+    """A running total of statistics."""
+
+    @abstractmethod
+    def add(self, more: Kind, /) -> None: ...
+
+    @abstractmethod
+    def prepare_subtraction(self, less: Kind, /) -> Commit:
         """Raise if `less` can't be taken away. Nothing changes until the result is called."""
 
+    @abstractmethod
     def renumber(self, places: np.ndarray, classes: int, /) -> None:
-        """Class i becomes `places[i]`, in the same order. A class with no rows may be dropped, by -1."""
+        """Move the classes as `Stats.renumbered` does, keeping their order."""
 
-    def snapshot(self) -> Any:
-        """All that is held, as one portion."""
+    @abstractmethod
+    def snapshot(self) -> Kind:
+        """Return all that is held."""
+
+    @property
+    def bytes_used(self) -> int:
+        """The memory that hashing the vocabulary would bound."""
+        return 0
 
 
 def impossible_removal() -> NotHeldError:

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallybayes.records import require
 from tallybayes.tally.arithmetic import impossible_removal, remainder, renumbered
+from tallybayes.tally.stored import Arrays, array_fields, check_arrays, check_rows
 
 
 class ColumnCounts(NamedTuple):
@@ -44,3 +46,15 @@ class ColumnCounts(NamedTuple):
         return ColumnCounts(
             renumbered(self.counts, places, classes), renumbered(self.rows, places, classes), missing
         )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return array_fields(self)
+
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "ColumnCounts":
+        check_arrays(arrays, self.to_arrays())
+        stats = self._replace(**arrays)
+        check_rows(stats.rows, class_weights)
+        shape = len(class_weights), self.counts.shape[1]
+        missing_fits = stats.missing is None or stats.missing.shape in ((shape[0], 1), shape)
+        require(stats.counts.shape == shape and missing_fits, "the counts have the wrong shape")
+        return stats

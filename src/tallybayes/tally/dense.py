@@ -1,31 +1,29 @@
-"""The tally for portions that are small or dense, and so are replaced whole."""
+"""The tally for statistics that are small or dense, and so are replaced whole."""
 
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self, TypeVar
 
 import numpy as np
 
-from tallybayes.tally.arithmetic import Commit
+from tallybayes.tally.arithmetic import Commit, Stats, Tally
 
 
-class Stats(Protocol):
+class DenseStats(Stats, Protocol):
     def plus(self, more: Self, /) -> Self: ...
 
     def minus(self, less: Self, /) -> Self: ...
 
-    def renumbered(self, places: np.ndarray, classes: int, /) -> Self: ...
+
+Kind = TypeVar("Kind", bound=DenseStats)
 
 
-Kind = TypeVar("Kind", bound=Stats)
-
-
-class DenseTally(Generic[Kind]):
+class DenseTally(Tally[Kind]):
     def __init__(self, empty: Kind) -> None:
         self.value = empty
 
     def add(self, more: Kind) -> None:
         self.value = self.value.plus(more)
 
-    def removal(self, less: Kind) -> Commit:
+    def prepare_subtraction(self, less: Kind) -> Commit:
         left = self.value.minus(less)
         return lambda: setattr(self, "value", left)
 

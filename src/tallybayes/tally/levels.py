@@ -1,5 +1,6 @@
 """The tally of categories: how often each class has each value of each column."""
 
+import json
 from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
@@ -7,7 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.kernels import kernel
+from tallybayes.records import from_plain, require
 from tallybayes.tally.arithmetic import impossible_removal, remainder, renumbered
+from tallybayes.tally.stored import Arrays, array_fields, check_arrays, check_rows
 
 Level = tuple[int, str | int | float | bool]  # a column's position, and a value in it
 
@@ -57,6 +60,21 @@ class LevelCounts(NamedTuple):
         return LevelCounts(
             self.positions, renumbered(self.counts, places, classes), renumbered(self.rows, places, classes)
         )
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        levels = json.dumps(list(self.positions), ensure_ascii=False).encode(errors="surrogatepass")
+        return array_fields(self) | {"levels": np.frombuffer(levels, np.uint8)}
+
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "LevelCounts":
+        check_arrays(arrays, self.to_arrays())
+        check_rows(arrays["rows"], class_weights)
+        levels = from_plain(json.loads(arrays["levels"].tobytes()), tuple[Level, ...], {})
+        positions = {level: place for place, level in enumerate(levels)}
+        require(len(positions) == len(levels), "a category is listed twice")
+        require(
+            arrays["counts"].shape == (len(class_weights), len(levels)), "the counts have the wrong shape"
+        )
+        return LevelCounts(positions, arrays["counts"], arrays["rows"])
 
 
 def count_levels(

@@ -19,7 +19,9 @@ import numpy as np
 
 from tallybayes.errors import ColumnError, TallyError
 from tallybayes.kernels import kernel
+from tallybayes.records import require
 from tallybayes.tally.arithmetic import by_label, impossible_removal, remainder, renumbered
+from tallybayes.tally.stored import Arrays, array_fields, check_arrays
 
 DIAGONAL = "diagonal"
 POOLED = "pooled"
@@ -103,6 +105,21 @@ class Moments(NamedTuple):
         if self.layout == POOLED:
             return self._replace(weight=weight, mean=mean)
         return Moments(self.layout, weight, mean, *(renumbered(own, places, classes) for own in self[3:]))
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return array_fields(self)
+
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "Moments":
+        check_arrays(arrays, self.to_arrays(), signed=("mean", "scatter"))
+        classes = len(class_weights)
+        width = self.peak.shape[1]
+        groups = 1 if self.layout == POOLED else classes
+        scatter = [(groups, width, width), (groups, width)]
+        full = [[(classes, 1, 1), (classes, width, 1), *scatter], [(classes, width, width)] * 2 + scatter]
+        allowed = [[(classes, width)] * 4] if self.layout == DIAGONAL else full
+        moments = Moments(self.layout, **arrays)
+        require([array.shape for array in moments[1:]] in allowed, "the moments have the wrong shape")
+        return moments
 
     def _outer(self, delta: np.ndarray, weight: np.ndarray) -> np.ndarray:
         if self.layout == DIAGONAL:

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tallybayes.records import require
 from tallybayes.tally import term_kernels
 from tallybayes.tally.arithmetic import by_label, renumbered
+from tallybayes.tally.stored import Arrays, array_fields, check_arrays, check_rows
 from tallybayes.tally.term_kernels import LENGTH, START
 
 
@@ -23,6 +25,38 @@ class TermCounts(NamedTuple):
     def renumbered(self, places: np.ndarray, classes: int) -> "TermCounts":
         rows = renumbered(self.rows, places, classes)
         return self._replace(classes=places.astype(np.int32)[self.classes], rows=rows)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return array_fields(self)
+
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "TermCounts":
+        check_arrays(arrays, self.to_arrays())
+        terms = TermCounts(**arrays)
+        check_rows(terms.rows, class_weights)
+        count = len(terms.keys)
+        entries = len(terms.classes)
+        shapes = terms.runs.shape, terms.spellings.shape, terms.values.shape
+        require(
+            shapes == ((count, 3), (count, 2), (entries, self.values.shape[1])),
+            "the terms have the wrong shape",
+        )
+        for bounds, size in ((terms.runs, entries), (terms.spellings, len(terms.text))):
+            lengths = bounds[:, LENGTH]
+            fits = lengths.max(initial=0) <= size == lengths.sum(dtype=np.int64)
+            require(
+                fits and np.array_equal(bounds[:, START], packed(lengths)), "the terms overlap or overrun"
+            )
+        rising = np.ones(entries + 1, bool)
+        rising[1:-1] = terms.classes[1:] > terms.classes[:-1]
+        rising[terms.runs[:, START]] = True
+        require(
+            rising.all() and terms.classes.max(initial=-1) < len(class_weights),
+            "a term's classes are out of order",
+        )
+        # Keys are hashes, so they spread evenly. Ones that didn't would make the index take quadratic time.
+        buckets = (terms.keys >> np.uint64(7)) % np.uint64(1 << max(count.bit_length() - 5, 0))
+        require(np.bincount(buckets.astype(np.int64)).max(initial=0) < 1000, "the terms' keys are not hashes")
+        return terms
 
 
 class Lookup(NamedTuple):

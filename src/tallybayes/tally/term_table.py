@@ -10,7 +10,7 @@ import numpy as np
 
 from tallybayes.errors import TallyError
 from tallybayes.tally import term_kernels
-from tallybayes.tally.arithmetic import Commit, impossible_removal, remainder, renumbered
+from tallybayes.tally.arithmetic import Commit, Tally, impossible_removal, remainder, renumbered
 from tallybayes.tally.term_counts import Lookup, TermCounts, copy_runs, packed
 from tallybayes.tally.term_kernels import LENGTH, ROOM, START
 
@@ -19,7 +19,7 @@ _NO_DICTIONARY = np.zeros(0, bool)
 _BYTES_PER_TERM = 48  # key, run, spelling bounds and index
 
 
-class TermTable:
+class TermTable(Tally[TermCounts]):
     """Terms are numbered from 1; number 0 is an empty run that stands for any absent term."""
 
     def __init__(
@@ -89,7 +89,7 @@ class TermTable:
                 self._repack(int(more.runs[done:, LENGTH].sum()) + 2 * len(self.rows))
             self.rows = self.rows + more.rows
 
-    def removal(self, less: TermCounts) -> Commit:
+    def prepare_subtraction(self, less: TermCounts) -> Commit:
         numbers = self._find(less.keys)
         places = np.full(len(less.classes), -1)
         found = term_kernels.locate_entries(

@@ -19,7 +19,7 @@ class Blend(NamedTuple):
 
 
 def fit_blend(
-    evidence: np.ndarray,
+    scores: np.ndarray,
     labels: np.ndarray,
     row_weights: np.ndarray,
     log_priors: np.ndarray,
@@ -29,14 +29,14 @@ def fit_blend(
 ) -> Blend:
     """Minimise the log-loss of `softmax(log_priors + biases + weights · evidence)`.
 
-    `evidence` is rows × views × classes. Each weight is drawn to its default by a Gaussian prior of
+    `scores` is rows × views × classes. Each weight is drawn to its default by a Gaussian prior of
     precision `l2_penalty`, so that few rows move it little. No entry of `floors @ weights` is negative or,
     without `constraints`, no weight.
     """
-    rows, views, classes = evidence.shape
+    rows, views, classes = scores.shape
     l2_penalty = np.broadcast_to(l2_penalty, views)
     # Relative to the true class, which makes the gradient a plain expectation; and with views outermost.
-    margins = (evidence - evidence[np.arange(rows), :, labels][:, :, None]).transpose(1, 2, 0)
+    margins = (scores - scores[np.arange(rows), :, labels][:, :, None]).transpose(1, 2, 0)
     ties = _ties(margins, row_weights) if constraints is None else None
     if ties is not None:
         members = ties.sum(axis=1)

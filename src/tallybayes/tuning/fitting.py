@@ -2,22 +2,24 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Protocol, cast
 
 import numpy as np
 
 from tallybayes.classifier import recipes
 from tallybayes.classifier.core import Classifier, TallyFullError
-from tallybayes.classifier.options import MATRIX, TABLE, TEXT, Options
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label
-from tallybayes.data.rows import Features
+from tallybayes.data.matrices import MatrixSchema
 from tallybayes.data.sample import SAMPLE_ROWS, Sample, draw_sample
+from tallybayes.data.schema import Schema
+from tallybayes.data.text import TextSchema
 from tallybayes.errors import DataError
-from tallybayes.models.gaussian import GaussianModel
-from tallybayes.models.spreads import Spreads
-from tallybayes.models.terms import TermModel
+from tallybayes.options import TABLE, Options
 from tallybayes.tuning.tuner import tune
+
+if TYPE_CHECKING:
+    from tallybayes.data.table import TableSchema
 
 MAX_VOCABULARY_BYTES = 400 << 20  # bytes of exact terms, past which they are hashed
 _MAX_SLOT_BYTES = 100 << 20  # for one space's slots, with up to 20 classes in each
@@ -44,18 +46,19 @@ class LocalData:
         return draw_sample(self._batches())
 
     def tally(self, settings: Settings, max_bytes: int | None) -> Classifier:
-        return Classifier(settings).absorb(self._batches(), max_bytes)
+        return Classifier(settings).add_batches(self._batches(), max_bytes)
 
 
 def fit(
-    options: Options, outline: Any, data: Data, classes: Sequence[Label] = (), bounded: bool = False
+    options: Options, schema: Schema, data: Data, classes: Sequence[Label] = (), bounded: bool = False
 ) -> Classifier:
-    """`outline` is features that can prepare rows, and no more. If `bounded`, a huge vocabulary is hashed."""
-    sample = _sample_for(options, outline, data)
-    settings = choose_settings(options, outline, sample, classes)
+    """Choose settings, count and tune. If `bounded`, a huge vocabulary is hashed."""
+    sample = _sample_for(options, schema, data)
+    settings = choose_settings(options, schema, sample, classes)
     max_bytes = (
         MAX_VOCABULARY_BYTES if (bounded or settings.is_blend) and options.hash_slots is None else None
     )
+    ngrams_hashed = False
     while True:
         try:
             classifier = data.tally(settings, max_bytes)
@@ -63,25 +66,26 @@ def fit(
         except TallyFullError as full:
             slots = _slots_for(max(full.classes, len(sample.examples.labels) if sample else 0))
             ngrams_only = _with_slots(settings, 0, slots)
-            if _hashes(settings) or ngrams_only.models == settings.models:
+            if ngrams_hashed or ngrams_only.parts == settings.parts:
                 settings = _with_slots(settings, slots, slots)
                 max_bytes = None
             else:
                 settings = ngrams_only
+                ngrams_hashed = True
                 max_bytes = MAX_VOCABULARY_BYTES + _MAX_SLOT_BYTES
     if not classifier.class_weights.any():
         raise no_rows_error()
     if settings.is_blend and sample:
-        freeze_targets(classifier)
+        settle(classifier)
         tune(classifier, sample)
     return classifier
 
 
-def fit_to_plan(plan: Settings | Options, outline: Any, data: Data, bounded: bool = False) -> Classifier:
+def fit_to_plan(plan: Settings | Options, schema: Schema, data: Data, bounded: bool = False) -> Classifier:
     """A whole fit. With settings for a plan it only counts."""
     if isinstance(plan, Options):
-        classifier = fit(plan, outline, data, bounded=bounded)
-        freeze_targets(classifier)
+        classifier = fit(plan, schema, data, bounded=bounded)
+        settle(classifier)
     elif not (classifier := data.tally(plan, None)).class_weights.any():
         raise no_rows_error()
     _ = classifier.parameters  # so that faulty priors are refused now, and predicting finds all ready
@@ -98,102 +102,60 @@ def chooses_settings(options: Options) -> bool:
 
 
 def choose_settings(
-    options: Options, outline: Any, sample: Sample | None, classes: Sequence[Label] = ()
+    options: Options, schema: Schema, sample: Sample | None, classes: Sequence[Label] = ()
 ) -> Settings:
-    features: Features
-    models: Sequence[Any]
-    if options.input == TEXT:
-        models = recipes.text_models(options, outline.form)
-        features = replace(outline, spaces=tuple(model.space for model in models))
-    elif options.input == MATRIX:
-        features = outline
-        models = [recipes.matrix_model(options, outline.width)]
+    if isinstance(schema, TextSchema):
+        parts = recipes.text_parts(options, schema)
+    elif isinstance(schema, MatrixSchema):
+        parts = recipes.matrix_parts(options, schema)
     else:
         from tallybayes.classifier.table_recipes import table_parts  # loads Arrow
 
         assert sample is not None
-        features, models = table_parts(options, outline, sample)
-    defaults = tuple(weight for model in models for weight in model.weights) if options.kind == "auto" else ()
-    settings = Settings(
-        options, features, tuple(models), tuple(classes), _priors_by_label(options), defaults=defaults
-    )
+        schema, parts = table_parts(options, cast("TableSchema", schema), sample)
+    settings = Settings(options, schema, tuple(parts), tuple(classes), _priors_by_label(options))
     if options.hash_slots:
         settings = _with_slots(settings, options.hash_slots, options.hash_slots)
     return settings.with_priors_for(list(classes))
 
 
-def freeze_targets(classifier: Classifier) -> None:
-    """Fix what covariances shrink towards, so that adding or leaving out a row changes only that row's part."""
-    models = list(classifier.settings.models)
-    for part, model in enumerate(models):
-        if (
-            isinstance(model, GaussianModel)
-            and model.target is None
-            and any(view.shrinkage for view in model.views)
-        ):
-            spreads = Spreads.of(classifier.tallies[part].snapshot())
-            # Zero means that too little was seen of the column, and leaves its target to follow the tally.
-            target = np.where(spreads.within > 0, spreads.scale, 0.0)
-            models[part] = replace(model, target=tuple(target.tolist()))
-            classifier.rescore(replace(classifier.settings, models=tuple(models)))
+def settle(classifier: Classifier) -> None:
+    """Fix the settings that follow a tally, so that leaving out a row changes only that row's statistics."""
+    settings = classifier.settings
+    likelihoods = [
+        part.likelihood.settled(tally) for part, tally in zip(settings.parts, classifier.tallies, strict=True)
+    ]
+    if any(new is not part.likelihood for new, part in zip(likelihoods, settings.parts, strict=True)):
+        parts = (replace(part, likelihood=new) for new, part in zip(likelihoods, settings.parts, strict=True))
+        classifier.rescore(replace(settings, parts=tuple(parts)))
 
 
 def rescored(settings: Settings, options: Options) -> Settings | None:
-    """The same settings under other options, or None if those would count differently."""
-    scoring = (
-        "alpha",
-        "force_alpha",
-        "norm",
-        "shrinkage",
-        "var_smoothing",
-        "n_components",
-        "prior_alpha",
-        "fit_prior",
-    )
-    if (
-        replace(settings.options, **{name: getattr(options, name) for name in (*scoring, "priors")})
-        != options
-    ):
+    """Return the same settings under other options, or None if those would count differently."""
+    if settings.options.counting_difference(options):
         return None
-    models = (
-        settings.models
-        if settings.is_blend
-        else tuple(recipes.rescored(own, options) for own in settings.models)
-    )
+    parts = settings.parts
+    if not settings.is_blend:
+        parts = tuple(replace(part, likelihood=part.likelihood.rescored(options)) for part in parts)
     priors = settings.priors if options.priors == settings.options.priors else _priors_by_label(options)
-    return replace(settings, options=options, models=models, priors=priors)
+    return replace(settings, options=options, parts=parts, priors=priors)
 
 
-def _priors_by_label(options: Options) -> Any:
-    return options.priors if options.priors and isinstance(options.priors[0], tuple) else None
+def _priors_by_label(options: Options) -> tuple[tuple[Label, float], ...] | None:
+    return tuple(entry for entry in options.priors or () if isinstance(entry, tuple)) or None
 
 
-def _sample_for(options: Options, outline: Any, data: Data) -> Sample | None:
+def _sample_for(options: Options, schema: Schema, data: Data) -> Sample | None:
     if options.input != TABLE:
         return data.sample() if options.kind == "auto" else None
     from tallybayes.classifier.table_recipes import needs_whole_sample
 
-    return data.sample() if needs_whole_sample(options, outline) else data.head()
+    return data.sample() if needs_whole_sample(options, cast("TableSchema", schema)) else data.head()
 
 
 def _slots_for(classes: int) -> int:
     return 1 << int(np.log2(_MAX_SLOT_BYTES / (48 + 12 * min(classes, 20))))
 
 
-def _hashes(settings: Settings) -> bool:
-    return any(isinstance(model, TermModel) and model.space.ngram_slots for model in settings.models)
-
-
 def _with_slots(settings: Settings, word_slots: int, ngram_slots: int) -> Settings:
-    models = [
-        recipes.hashed(model, word_slots, ngram_slots) if isinstance(model, TermModel) else model
-        for model in settings.models
-    ]
-    spaces = tuple(model.space for model in models if isinstance(model, TermModel))
-    features: Any = settings.features
-    if settings.options.input == TEXT:
-        features = replace(features, spaces=spaces)
-    elif spaces:
-        words = [own._replace(space=space) for own, space in zip(features.words, spaces, strict=True)]
-        features = replace(features, words=tuple(words))
-    return replace(settings, features=features, models=tuple(models))
+    return replace(settings, parts=tuple(part.hashed(word_slots, ngram_slots) for part in settings.parts))

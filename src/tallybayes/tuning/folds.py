@@ -3,21 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
-from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tallybayes.classifier.core import BatchStats, Classifier
-from tallybayes.classifier.options import Options
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.rows import even_slices, take
 from tallybayes.errors import DataError, TallyError
 from tallybayes.models import bayes
-from tallybayes.models.term_scores import LeftOut
+from tallybayes.options import Options
 from tallybayes.parallel import map_in_order
 from tallybayes.tuning import fitting
+from tallybayes.tuning.leave_one_out import leave_one_out
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to learn, and the rows to score
 Fit = Callable[[Examples], Classifier]
@@ -28,7 +27,7 @@ _SETTINGS_FOLDS = 10
 class _Piece(NamedTuple):
     positions: np.ndarray
     inputs: list[Any]
-    counted: BatchStats
+    stats: BatchStats
 
 
 class Scores:
@@ -50,7 +49,7 @@ class Scores:
 
 
 def cross_validate(
-    plan: Settings | Options, outline: Any, examples: Examples, splits: Sequence[Split] | None
+    plan: Settings | Options, schema: Any, examples: Examples, splits: Sequence[Split] | None
 ) -> tuple[list[Label], np.ndarray]:
     """The classes, and each row's probabilities. No `splits` means leave-one-out."""
     if len(examples.codes) < 2:
@@ -68,11 +67,11 @@ def cross_validate(
             )  # a fold may lack a class
 
         def fit(some: Examples) -> Classifier:
-            return fitting.fit_to_plan(options, outline, fitting.LocalData(lambda: [some]))
+            return fitting.fit_to_plan(options, schema, fitting.LocalData(lambda: [some]))
 
         if fitting.chooses_settings(options):
             return refit_each_row(fit, examples) if splits is None else refit_splits(fit, examples, splits)
-        plan = fitting.choose_settings(options, outline, None)
+        plan = fitting.choose_settings(options, schema, None)
     return score_each_row(plan, examples) if splits is None else score_splits(plan, examples, splits)
 
 
@@ -81,7 +80,9 @@ def refit_splits(fit: Fit, examples: Examples, splits: Sequence[Split]) -> tuple
     scores = Scores(examples)
     for train, test in splits:
         fitted = fit(examples.take(train))
-        scores.add(test, fitted.labels, fitted.predict_scores(take(examples.rows, test), bayes.PROBABILITY))
+        scores.add(
+            test, fitted.labels, fitted.predict_scores(take(examples.rows, test), bayes.Output.PROBABILITY)
+        )
     return scores.result()
 
 
@@ -111,7 +112,7 @@ def score_splits(
     for group, (_, test) in reversed(list(enumerate(splits))):
         group_of[test] = group
     groups = np.split(group_of.argsort(kind="stable"), np.bincount(group_of).cumsum()[:-1])
-    most = settings.features.chunk_rows(examples.rows, len(examples.labels))
+    most = whole.chunk_rows(examples.rows, len(examples.labels))
 
     def encode(positions: np.ndarray) -> _Piece:
         chunk = examples.take(positions)
@@ -122,13 +123,13 @@ def score_splits(
     for piece in map_in_order(
         encode, [rows[cut] for rows in groups if len(rows) for cut in even_slices(len(rows), most)]
     ):
-        whole.add(piece.counted)
+        whole.add(piece.stats)
         pieces.append(piece)
 
     def counts_of(times: np.ndarray) -> Iterator[BatchStats]:
-        for positions, inputs, counted in pieces:
+        for positions, inputs, stats in pieces:
             if (own := times[positions]).min() == own.max() == 1:
-                yield counted
+                yield stats
             elif len(kept := own.nonzero()[0]):
                 rows = positions[kept]
                 weights = examples.weights[rows] * own[kept]
@@ -153,7 +154,7 @@ def score_splits(
                 return (
                     piece.positions[kept],
                     classifier.labels,
-                    classifier.score_encoded(inputs, bayes.PROBABILITY),
+                    classifier.score_encoded(inputs, bayes.Output.PROBABILITY),
                 )
 
             for result in map_in_order(score, [piece for piece in pieces if tested[piece.positions].any()]):
@@ -162,37 +163,8 @@ def score_splits(
 
 
 def score_each_row(settings: Settings, examples: Examples) -> tuple[list[Label], np.ndarray]:
-    whole = Classifier(settings).absorb([examples])
+    whole = Classifier(settings).add_batches([examples])
     return whole.labels, _exact_leave_one_out(whole, examples)
-
-
-def leave_one_out(classifier: Classifier, examples: Examples, form: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's posterior from the classifier less that row, and the rows for which it is only approximate."""
-    settings = classifier.settings
-    (scorers, log_priors, biases, _) = classifier.parameters
-    labels = places_in(classifier.labels, examples.labels)[examples.codes]
-    posteriors = np.empty((len(labels), len(classifier.labels)))
-
-    def score(chunk: slice) -> np.ndarray:
-        inputs = classifier.encode(examples.rows[chunk])
-        left_out = LeftOut(labels[chunk], examples.weights[chunk])
-        by_part = classifier.by_part(lambda part: scorers[part].left_out(inputs[part], left_out, False))
-        evidence = np.ascontiguousarray(by_part[0][0][:, 0])
-        own_class = classifier.class_weights[left_out.labels]
-        for more, _ in by_part[1:]:
-            evidence += more[:, 0]
-        emptied = own_class - left_out.weights <= 1e-9 * own_class
-        priors = log_priors
-        if (
-            settings.learns_priors
-        ):  # a row's absence changes only its own class's prior, the rest being a constant
-            share = left_out.weights * ~emptied / (own_class + settings.options.prior_alpha)
-            priors = log_priors.repeat(len(evidence), axis=0)
-            priors[np.arange(len(evidence)), left_out.labels] += np.log1p(-share)
-        posteriors[chunk] = bayes.posterior(evidence, priors, biases, form)
-        return reduce(np.logical_or, [flags for _, flags in by_part], emptied)
-
-    return posteriors, np.concatenate(list(map_in_order(score, classifier.slices(examples.rows))))
 
 
 def _exact_leave_one_out(
@@ -201,11 +173,11 @@ def _exact_leave_one_out(
     """For the rows at `positions`, or all, of those that the classifier holds."""
     examples = held if positions is None else held.take(positions)
     everyone = classifier.labels
-    probabilities, inexact = leave_one_out(classifier, examples, bayes.PROBABILITY)
+    probabilities, inexact = leave_one_out(classifier, examples, bayes.Output.PROBABILITY)
 
     def all_but(row: int) -> Iterator[BatchStats]:
         others = np.delete(np.arange(len(held.codes)), row if positions is None else positions[row])
-        yield classifier.count_all([held.take(others)])
+        yield classifier.count_batches([held.take(others)])
 
     for row in inexact.nonzero()[0].tolist():
         alone = examples.cut(slice(row, row + 1))
@@ -213,15 +185,15 @@ def _exact_leave_one_out(
         with _trained(classifier, iter([classifier.count(inputs, *alone[1:])]), all_but(row)) as rest:
             probabilities[row] = 0.0
             probabilities[row, places_in(everyone, rest.labels)] = rest.score_encoded(
-                inputs, bayes.PROBABILITY
+                inputs, bayes.Output.PROBABILITY
             )[0]
     return probabilities
 
 
 def without(classifier: Classifier, examples: Examples) -> AbstractContextManager[Classifier]:
     """For the while, the classifier less these rows, or with them still if precision would be lost."""
-    as_it_is = (classifier.counted() for _ in range(1))
-    return _trained(classifier, iter([classifier.count_all([examples])]), as_it_is)
+    as_it_is = (classifier.stats() for _ in range(1))
+    return _trained(classifier, iter([classifier.count_batches([examples])]), as_it_is)
 
 
 @contextmanager
@@ -232,15 +204,15 @@ def _trained(
     removed = []
     classifier = whole
     try:
-        for counted in less or ():
-            whole.removal(counted)()
-            removed.append(counted)
+        for stats in less or ():
+            whole.prepare_subtraction(stats)()
+            removed.append(stats)
     except TallyError:
         less = None
     if less is None:
         classifier = whole.blank()
-        for counted in of:
-            classifier.add(counted)
+        for stats in of:
+            classifier.add(stats)
     yield classifier
-    for counted in removed:
-        whole.add(counted)
+    for stats in removed:
+        whole.add(stats)

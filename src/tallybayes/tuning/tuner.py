@@ -6,17 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.analysis import novelty
+from tallybayes.classifier import novelty
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.options import TEXT
 from tallybayes.classifier.settings import Estimate
 from tallybayes.data.examples import places_in
-from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
 from tallybayes.errors import DataError, NotHeldError, TallyBayesError, TallyError
-from tallybayes.models.term_scores import LeftOut
-from tallybayes.parallel import map_in_order
+from tallybayes.models.base import LeftOut
+from tallybayes.options import TEXT
 from tallybayes.tuning.blend import fit_blend
+from tallybayes.tuning.leave_one_out import view_log_likelihoods
 
 # Rows × views × classes. A few dozen weights need only some thousands of rows.
 _TEXT_SCORES = 8 << 20
@@ -38,7 +37,7 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> bool:
     settings = classifier.settings
     classes = len(classifier.labels)
     is_text = settings.options.input == TEXT
-    scores_a_row = len(settings.defaults) * classes
+    scores_a_row = len(settings.weights) * classes
     if classes > _MOST_CLASSES:
         return False
     wanted = max((_TEXT_SCORES if is_text else _TABLE_SCORES) // scores_a_row, _FEWEST_ROWS)
@@ -58,20 +57,20 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> bool:
     if not usable.all():
         examples = examples.take(rows)
         left_out = LeftOut(labels[rows], left_out.weights[rows])
-    evidence = view_log_likelihoods(classifier, examples.rows, left_out)
+    scores = view_log_likelihoods(classifier, examples.rows, left_out)
     row_weights = row_weights[rows]
     blend = fit_blend(
-        evidence,
+        scores,
         left_out.labels,
         row_weights,
         np.maximum(log_priors, -700.0),
-        np.array(settings.defaults),
+        settings.default_weights,
         l2_penalty=_TEXT_L2_PENALTY + _CAUTION / len(rows) if is_text else _TABLE_L2_PENALTY,
-        constraints=_smoothing_constraints(settings.models) if is_text else None,
+        constraints=_smoothing_constraints([part.likelihood for part in settings.parts]) if is_text else None,
     )
     biases = tuple(zip(classifier.labels, blend.biases.tolist(), strict=True))
     estimate = Estimate(float(blend.accuracy), float(blend.log_loss), len(rows))
-    settings = replace(settings, least_typical=novelty.cutoff_from(classifier, examples.rows))
+    settings = replace(settings, novelty_threshold=novelty.cutoff_from(classifier, examples.rows))
     classifier.rescore(replace(settings.reweighted(blend.weights), biases=biases, estimate=estimate))
     return True
 
@@ -81,7 +80,7 @@ def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
         raise TallyBayesError("only an 'auto' model has weights to tune")
     if learnt:
         try:
-            classifier.removal(classifier.count_all([sample.examples]))
+            classifier.prepare_subtraction(classifier.count_batches([sample.examples]))
         except NotHeldError:
             raise DataError(
                 "these are not all rows that the model has learnt: for rows that it has never seen,"
@@ -94,22 +93,6 @@ def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
             f"tuning needs at least {_FEWEST_ROWS_TO_TUNE} different rows from two or more of the model's classes,"
             f" of which there may be at most {_MOST_CLASSES:,}"
         )
-
-
-def view_log_likelihoods(classifier: Classifier, rows: Rows, left_out: LeftOut) -> np.ndarray:
-    """Rows × views × classes, over all parts."""
-    scorers = classifier.parameters.scorers
-    views = len(classifier.settings.defaults)
-    evidence = np.empty((len(rows), views, len(classifier.labels)))
-
-    def score(chunk: slice) -> None:
-        inputs = classifier.encode(rows[chunk])
-        own = LeftOut(left_out.labels[chunk], left_out.weights[chunk])
-        by_part = classifier.by_part(lambda part: scorers[part].left_out(inputs[part], own, True)[0])
-        np.concatenate(by_part, axis=1, out=evidence[chunk])
-
-    list(map_in_order(score, classifier.slices(rows, views)))
-    return evidence
 
 
 def _smoothing_constraints(models: Sequence[Any]) -> np.ndarray:

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tallybayes.analysis import density
+from tallybayes.classifier import density
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.options import EVENT_MODELS, TABLE, TEXT, Options
 from tallybayes.classifier.settings import Settings
 from tallybayes.data import inference, table
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.frames import ARROW, DICTS
-from tallybayes.data.matrices import CATEGORIES, MatrixFeatures, shown_value
+from tallybayes.data.matrices import CATEGORIES, MatrixSchema, shown_value
 from tallybayes.data.rows import Rows
-from tallybayes.data.text import STRINGS, TextFeatures
+from tallybayes.data.text import STRINGS, TextSchema
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_numpy, from_python, to_numpy
 from tallybayes.io.cells import MISSING_MARKS, as_text, is_text, unpacked
 from tallybayes.io.labels import Labels, label_key
 from tallybayes.io.source import Batch, ColumnType, Source
 from tallybayes.models import bayes
+from tallybayes.options import EVENT_MODELS, TABLE, TEXT, Options
 
 Progress = Callable[[int], None]
 PREDICTION = "prediction"
@@ -33,18 +33,18 @@ _SURELY_FEW_CLASSES = 200
 
 
 @dataclass(frozen=True)
-class _CodedCategories(MatrixFeatures):
+class _CodedCategories(MatrixSchema):
     """A model from Python may have numbers for categories, which a file can only spell."""
 
     levels: tuple[dict[str, Any], ...] = ()  # of each column, by the key of their spelling
 
     @classmethod
-    def of(cls, features: MatrixFeatures, known: Iterable[tuple[int, Any]]) -> "_CodedCategories":
-        levels = tuple(dict[str, Any]() for _ in range(features.width))
+    def of(cls, schema: MatrixSchema, known: Iterable[tuple[int, Any]]) -> "_CodedCategories":
+        levels = tuple(dict[str, Any]() for _ in range(schema.width))
         for column, value in known:
             if not isinstance(value, str):
                 levels[column][label_key(value)] = value
-        return cls(features.holds, features.width, features.names, levels=levels)
+        return cls(schema.holds, schema.width, schema.names, levels=levels)
 
     def prepare(self, data: Any) -> Rows:
         rows = super().prepare(data)
@@ -69,31 +69,31 @@ def _is_integer(text: str) -> bool:
 class Columns:
     """The columns of data files that some features read."""
 
-    def __init__(self, features: Any, source: Source, others: Sequence[str] = ()) -> None:
+    def __init__(self, schema: Any, source: Source, others: Sequence[str] = ()) -> None:
         """`others` are known not to be features."""
-        self._features = features
+        self._schema = schema
         self.types: dict[str, ColumnType]
-        if isinstance(features, TextFeatures):
-            self.types = {features.column: "raw"}
-        elif isinstance(features, MatrixFeatures):
+        if isinstance(schema, TextSchema):
+            self.types = {schema.column: "raw"}
+        elif isinstance(schema, MatrixSchema):
             skipped = set(map(source.find, others))
-            names = features.names or [name for name in source.columns if name not in skipped]
-            if len(names) != features.width:
+            names = schema.names or [name for name in source.columns if name not in skipped]
+            if len(names) != schema.width:
                 raise DataError(
-                    f"the model has {features.width} unnamed columns, but {source.name} has {len(names)}"
+                    f"the model has {schema.width} unnamed columns, but {source.name} has {len(names)}"
                     " beside the label"
                 )
-            self.types = dict.fromkeys(names, "string" if features.holds == CATEGORIES else "number")
+            self.types = dict.fromkeys(names, "string" if schema.holds == CATEGORIES else "number")
         else:
             self.types = {
                 name: "number" if kind == table.NUMBER else "date" if kind == table.DATE else "raw"
-                for name, kind, _ in features.used.values()
+                for name, kind, _ in schema.used.values()
             }
 
     def rows(self, cells: pa.Table) -> Rows:
-        if not isinstance(self._features, TextFeatures):
-            return self._features.prepare(cells.select(list(self.types)))
-        column = unpacked(cells[self._features.column])
+        if not isinstance(self._schema, TextSchema):
+            return self._schema.prepare(cells.select(list(self.types)))
+        column = unpacked(cells[self._schema.column])
         return column if is_text(column.type) else as_text(column)
 
 
@@ -103,7 +103,7 @@ class LabelledFiles:
     def __init__(
         self,
         source: Source,
-        features: Any,
+        schema: Any,
         label: str,
         known: Sequence[Label] = (),
         weight: str | None = None,
@@ -113,7 +113,7 @@ class LabelledFiles:
         self._label = label
         self._weight = weight
         self._progress = progress
-        self._columns = Columns(features, source, [label, *filter(None, [weight])])
+        self._columns = Columns(schema, source, [label, *filter(None, [weight])])
         if {source.find(name) for name in self._columns.types} & {source.find(label)} - {None}:
             raise DataError(f"column {label!r} can't be both the label and what the model reads")
         self._numeric = bool(known) and not isinstance(known[0], str)
@@ -182,10 +182,10 @@ def no_labels_error(source: Source, label: str) -> DataError:
 
 
 def unlabelled_rows(
-    source: Source, features: Any, label: str, keep: Sequence[str] = (), progress: Progress | None = None
+    source: Source, schema: Any, label: str, keep: Sequence[str] = (), progress: Progress | None = None
 ) -> Iterator[tuple[Rows, dict[str, pa.Array]]]:
     """Batches of rows, each with the columns to `keep`."""
-    columns = Columns(features, source, [label])
+    columns = Columns(schema, source, [label])
     return (
         (columns.rows(batch.table), batch.kept) for batch in source.batches(columns.types, progress, keep)
     )
@@ -204,37 +204,37 @@ def outline_for(source: Source, others: Sequence[str], given: Mapping[str, Any])
     names = [name for name in source.columns if name not in skipped]
     overrides = inference.matched(given.get("columns") or {}, names, "--column")
     inferred = source.infer_types([name for name in names if name not in overrides], table.IDENTIFIER)
-    outline = inference.outline_of({name: overrides.get(name) or inferred[name] for name in names}, DICTS)
-    used = outline.used
+    schema = inference.outline_of({name: overrides.get(name) or inferred[name] for name in names}, DICTS)
+    used = schema.used
     if given.get("kind", "auto") in ("auto", *EVENT_MODELS) and not given.get("bins"):
         if len(used) > 1 and {table.CATEGORY, table.TEXT} & {column.kind for column in used.values()}:
-            columns = Columns(outline, source)
+            columns = Columns(schema, source)
             head = columns.rows(next(source.batches(columns.types)).table[:_KIND_ROWS])
-            likely = inference.refined(outline, head, len(head), list(overrides)).used
+            likely = inference.refined(schema, head, len(head), list(overrides)).used
             used = likely if [column.kind for column in likely.values()] == [table.TEXT] else used
         (name, kind, _), *rest = used.values()
         if not rest and (kind == table.TEXT or (kind == table.CATEGORY and name not in overrides)):
             text_options = {key: value for key, value in given.items() if key != "columns"}
-            return Options.of(TEXT, **text_options), TextFeatures((), column=name)
-    return Options.of(TABLE, **given), outline
+            return Options.of(TEXT, **text_options), TextSchema(column=name)
+    return Options.of(TABLE, **given), schema
 
 
 def reading(classifier: Classifier, text_column: str | None = None) -> Any:
     """The classifier's features as files must be read for them, perhaps with the text in another column."""
-    features: Any = classifier.settings.features
+    schema: Any = classifier.settings.schema
     if text_column is None:
-        if isinstance(features, MatrixFeatures) and features.holds == CATEGORIES:
-            return _CodedCategories.of(features, classifier.tallies[0].snapshot().positions)
-        return features
-    if not isinstance(features, TextFeatures):
+        if isinstance(schema, MatrixSchema) and schema.holds == CATEGORIES:
+            return _CodedCategories.of(schema, classifier.tallies[0].snapshot().positions)
+        return schema
+    if not isinstance(schema, TextSchema):
         raise DataError("--text-column is for a model of text alone; a table's columns match by name")
-    return replace(features, column=text_column)
+    return replace(schema, column=text_column)
 
 
-def expected_columns(features: Any) -> list[str]:
-    if isinstance(features, TextFeatures):
-        return [features.column]
-    return list(features.names or () if isinstance(features, MatrixFeatures) else features.used)
+def expected_columns(schema: Any) -> list[str]:
+    if isinstance(schema, TextSchema):
+        return [schema.column]
+    return list(schema.names or () if isinstance(schema, MatrixSchema) else schema.used)
 
 
 def predictions(
@@ -244,7 +244,7 @@ def predictions(
     novelty_cutoff: float | None = None,
 ) -> dict[str, pa.Array]:
     """The prediction, null if it is undecided; each class's probability; and perhaps whether the row is novel."""
-    probabilities = classifier.predict_scores(rows, bayes.PROBABILITY)
+    probabilities = classifier.predict_scores(rows, bayes.Output.PROBABILITY)
     undecided = None if min_probability is None else probabilities.max(axis=1) < min_probability
     best = from_numpy(probabilities.argmax(axis=1).astype(np.int32), undecided)
     columns = {PREDICTION: pa.DictionaryArray.from_arrays(best, label_column(classifier.labels))}
@@ -262,22 +262,22 @@ def label_column(labels: Sequence[Any]) -> pa.Array:
 
 def drawing_for_files(settings: Settings) -> Settings:
     """Settings whose drawn rows `labelled_table` takes."""
-    features: Any = settings.features
-    if isinstance(features, MatrixFeatures):
-        return replace(settings, features=replace(features, sparse=False))
+    schema: Any = settings.schema
+    if isinstance(schema, MatrixSchema):
+        return replace(settings, schema=replace(schema, sparse=False))
     return replace(
-        settings, features=replace(features, form=STRINGS if isinstance(features, TextFeatures) else ARROW)
+        settings, schema=replace(schema, form=STRINGS if isinstance(schema, TextSchema) else ARROW)
     )
 
 
 def labelled_table(settings: Settings, rows: Any, labels: list[Label]) -> pa.Table:
-    features = settings.features
-    if isinstance(features, TextFeatures):
-        rows = pa.Table.from_arrays([from_python(rows)], names=[features.column])
-    elif isinstance(features, MatrixFeatures):
+    schema = settings.schema
+    if isinstance(schema, TextSchema):
+        rows = pa.Table.from_arrays([from_python(rows)], names=[schema.column])
+    elif isinstance(schema, MatrixSchema):
         columns = [
             from_numpy(own) if own.dtype.kind in "iuf" else from_python(list(map(shown_value, own.tolist())))
             for own in rows.T
         ]
-        rows = pa.Table.from_arrays(columns, names=[features.name(0, at) for at in range(features.width)])
+        rows = pa.Table.from_arrays(columns, names=[schema.column_name(at) for at in range(schema.width)])
     return rows.add_column(0, settings.label_column, label_column(labels))

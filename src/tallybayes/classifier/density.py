@@ -4,23 +4,24 @@ from typing import Any
 
 import numpy as np
 
-from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.core import Classifier, Inputs
 from tallybayes.data.rows import Rows
+from tallybayes.data.schema import ColumnName
 from tallybayes.errors import TallyBayesError
 from tallybayes.models import bayes
-from tallybayes.models.parts import draw_indices
+from tallybayes.models.base import draw_indices
 
 MAX_DRAWS = 10_000_000
 
 
 def class_log_likelihood(classifier: Classifier, rows: Rows) -> np.ndarray:
     """log p(x|y), rows × classes."""
-    return classifier.over_chunks(rows, lambda inputs: _log_density(classifier, inputs)[0])
+    return classifier.map_chunks(rows, lambda inputs: _log_density(classifier, inputs)[0])
 
 
 def log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
     priors = classifier.parameters.log_priors
-    return classifier.over_chunks(
+    return classifier.map_chunks(
         rows, lambda inputs: bayes.log_sum(_log_density(classifier, inputs)[0] + priors)
     )
 
@@ -37,7 +38,17 @@ def draw(
         codes = draw_indices(np.exp(priors[0]), count, rng)
     else:
         codes = np.full(count, class_place(classifier, label))
-    return classifier.settings.features.decode([scorer.draw(codes, rng) for scorer in scorers]), labels[codes]
+    return decode(classifier, [scorer.draw(codes, rng) for scorer in scorers]), labels[codes]
+
+
+def decode(classifier: Classifier, draws: Inputs) -> Any:
+    """Assemble rows as the user gives them from what each part drew."""
+    schema = classifier.settings.schema
+    cells: dict[ColumnName, object] = {}
+    for part, drawn in zip(classifier.settings.parts, draws, strict=True):
+        if drawn is not None:
+            cells = part.encoder.decode(schema, drawn) | cells
+    return schema.decode(cells)
 
 
 def class_place(classifier: Classifier, label: Any) -> int:
@@ -50,11 +61,11 @@ def class_place(classifier: Classifier, label: Any) -> int:
 def mean_log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
     """log p(x) for each word or cell, so that long and short rows compare. NaN for an empty row."""
 
-    def per_item(inputs: list[Any]) -> np.ndarray:
+    def per_item(inputs: Inputs) -> np.ndarray:
         density, items = _log_density(classifier, inputs)
         return bayes.log_sum(density + classifier.parameters.log_priors) / np.where(items > 0, items, np.nan)
 
-    return classifier.over_chunks(rows, per_item)
+    return classifier.map_chunks(rows, per_item)
 
 
 def require_density(classifier: Classifier) -> None:
@@ -64,10 +75,11 @@ def require_density(classifier: Classifier) -> None:
         )
 
 
-def _log_density(classifier: Classifier, inputs: list[Any]) -> tuple[np.ndarray, np.ndarray]:
+def _log_density(classifier: Classifier, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
     require_density(classifier)
     scorers = classifier.parameters.scorers
-    (density, items), *rest = classifier.by_part(lambda part: scorers[part].log_density(inputs[part]))
+    factors = classifier.map_parts(lambda part: scorers[part].log_density(inputs[part]))
+    (density, items), *rest = filter(None, factors)
     for more, more_items in rest:
         density = density + more
         items = items + more_items

@@ -1,0 +1,80 @@
+"""Why a row got its class: the log-odds between two classes, as a sum of one term for each word or column."""
+
+from typing import Any
+
+import numpy as np
+
+from tallybayes.analysis.explanation import Explanation
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.density import class_place
+from tallybayes.data.rows import Rows, even_slices
+from tallybayes.data.schema import Batch
+from tallybayes.errors import TallyBayesError
+from tallybayes.models import bayes
+
+_CHUNK_ROWS = 512
+
+
+def explain(classifier: Classifier, rows: Rows, label: Any = None, against: Any = None) -> list[Explanation]:
+    """By default, each row's likeliest class against the next. A class may be named, or be a place for each row."""
+    if len(classifier.parameters.labels) < 2:
+        raise TallyBayesError("a model of one class has no odds to explain")
+    first, second = (_places(classifier, named, len(rows)) for named in (label, against))
+    if label is not None and against is not None and (first == second).any():
+        raise TallyBayesError("an explanation needs two different classes")
+    alone = any(part.encoder.explains_rows_alone for part in classifier.settings.parts)
+    chunks = (
+        [slice(row, row + 1) for row in range(len(rows))] if alone else even_slices(len(rows), _CHUNK_ROWS)
+    )
+    chunks = chunks if len(rows) else []
+    return [
+        each for chunk in chunks for each in _explain(classifier, rows[chunk], first[chunk], second[chunk])
+    ]
+
+
+def _places(classifier: Classifier, named: Any, count: int) -> np.ndarray:
+    if isinstance(named, np.ndarray):
+        return named
+    return np.full(count, -1 if named is None else class_place(classifier, named))
+
+
+def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.ndarray) -> list[Explanation]:
+    schema = classifier.settings.schema
+    scorers, log_priors, biases, _ = classifier.parameters
+    batch = Batch(schema, rows)
+    inputs = classifier.encode_batch(batch)
+    logs = classifier.score_encoded(inputs, bayes.Output.LOG_PROBABILITY)
+    best, next_best = np.argsort(-logs, axis=1, kind="stable")[:, :2].T
+    first = np.where(first >= 0, first, np.where(best == second, next_best, best))
+    second = np.where(second >= 0, second, np.where(best == first, next_best, best))
+    each = np.arange(len(first))
+    offsets = np.broadcast_to(log_priors, logs.shape)
+    if len(biases):
+        informed = (classifier.score_encoded(inputs, bayes.Output.JOINT) != log_priors).any(axis=1)
+        offsets = offsets + informed[:, None] * biases
+    with np.errstate(invalid="ignore"):
+        priors = offsets[each, first] - offsets[each, second]
+    encoders = [part.encoder for part in classifier.settings.parts]
+    by_part = classifier.map_parts(
+        lambda part: encoders[part].attribute(batch, scorers[part].contributions(inputs[part], first, second))
+    )
+    shown = schema.describe(rows)
+    for encoder in encoders:
+        for column, notes in encoder.cell_notes(batch).items():
+            for values, note in zip(shown, notes, strict=True):
+                values[column] += note
+    texts = schema.text_prefixes
+    explanations = []
+    for row, values in enumerate(shown):
+        sums: dict[str, float] = {}
+        for contributions in by_part:
+            for name, amount in contributions[row]:
+                sums[name] = sums.get(name, 0.0) + amount
+        ours = classifier.labels[first[row]]
+        theirs = classifier.labels[second[row]]
+        items = list(sums.items())
+        sizes = np.abs(list(sums.values()))
+        ranked = dict(map(items.__getitem__, (-sizes).argsort(kind="stable").tolist()))
+        probability = float(np.exp(logs[row, first[row]]))
+        explanations.append(Explanation(ours, theirs, probability, float(priors[row]), ranked, values, texts))
+    return explanations

@@ -1,0 +1,75 @@
+"""Model format 1 to format 2."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+Plain = dict[str, Any]  # as JSON gives it: nothing in it is checked yet
+
+_TYPES = {
+    "Options": "options",
+    "Estimate": "estimate",
+    "TextFeatures": "text_schema",
+    "MatrixFeatures": "matrix_schema",
+    "TableFeatures": "table_schema",
+    "Column": "column",
+    "Discrete": "discrete_column",
+    "Words": "terms",
+    "TermSpace": "term_space",
+    "TermModel": "term_likelihood",
+    "View": "term_view",
+    "CountModel": "count_likelihood",
+    "CategoryModel": "category_likelihood",
+    "GaussianModel": "gaussian_likelihood",
+    "GaussianView": "gaussian_view",
+    "Settings": "settings",
+    "Header": "header",
+}
+_FIELDS = {
+    "opening": "max_tokens",
+    "rarity": "idf",
+    "tails": "degrees_of_freedom",
+    "least_typical": "novelty_threshold",
+    "features": "schema",
+}
+
+
+def migrate(header: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[str, np.ndarray]]:
+    """Return the header and arrays that format 2 has for the same model."""
+    header = _renamed(header) | {"format": 2}
+    arrays = dict(arrays)
+    settings = header["settings"]
+    defaults = settings.pop("defaults")
+    settings["parts"] = []
+    for at, (encoder, likelihood, levels) in enumerate(
+        zip(_take_encoders(settings["schema"]), settings.pop("models"), header.pop("levels"), strict=True)
+    ):
+        weights = likelihood.pop("weights")
+        part = {"type": "part", "encoder": encoder, "likelihood": likelihood, "weights": weights}
+        settings["parts"].append(part | {"default_weights": defaults[: len(weights)] or weights})
+        defaults = defaults[len(weights) :]
+        if likelihood["type"] == "category_likelihood":
+            arrays[f"{at}/levels"] = np.frombuffer(json.dumps(levels).encode(), np.uint8)
+    return header, arrays
+
+
+def _renamed(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        fields = {_FIELDS.get(name, name): _renamed(value) for name, value in plain.items()}
+        return fields | {"type": _TYPES[plain["type"]]}
+    return list(map(_renamed, plain)) if isinstance(plain, list) else plain
+
+
+def _take_encoders(schema: Plain) -> list[Plain]:
+    """Remove the encoders' settings from a schema, where format 1 has them."""
+    if schema["type"] == "matrix_schema":
+        return [{"type": "matrix", "holds": schema["holds"], "width": schema["width"]}]
+    if schema["type"] == "text_schema":
+        return [{"type": "terms", "column": None, "space": space} for space in schema.pop("spaces")]
+    numbers = {"type": "numbers", "columns": schema.pop("numbers"), "holds": schema.pop("holds")}
+    categories = {"type": "categories", "entries": schema.pop("discrete")}
+    encoders = [numbers] if numbers["columns"] else []
+    if categories["entries"]:
+        encoders.append(categories)
+    return encoders + schema.pop("words")

@@ -1,0 +1,99 @@
+"""What a model's input is: its columns, their kinds, and how their cells are read."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+
+from tallybayes.data.rows import Rows
+from tallybayes.tokens.tokenizer import Tokens
+
+NUMBER, CATEGORY, DATE, TEXT, IDENTIFIER = KINDS = "number", "category", "date", "text", "identifier"
+ColumnName = str | None  # None is the whole input, when it is a text or a matrix and not a table
+Value = TypeVar("Value")
+
+
+class Workload(NamedTuple):
+    """What a classifier's parts do with each row, from which chunks are sized."""
+
+    cells: int  # numbers and categories that are encoded
+    texts: tuple[ColumnName, ...]  # a text column, once for each part that reads it
+
+
+class Schema(ABC):
+    """The input's columns and kinds. Subclasses are frozen dataclasses, equal if they read rows alike."""
+
+    input: ClassVar[str]  # "text", "table" or "matrix"
+
+    @property
+    @abstractmethod
+    def kinds(self) -> dict[str, str]:
+        """Each column's kind, ignored columns included."""
+
+    @property
+    @abstractmethod
+    def readable(self) -> set[tuple[ColumnName, str]]:
+        """The columns that an encoder may read, each with a kind that it may be read as."""
+
+    @property
+    def text_prefixes(self) -> dict[str, str]:
+        """For each text column, what the names of its terms start with."""
+        return {}
+
+    @abstractmethod
+    def prepare(self, data: Any, /) -> Rows:
+        """Check what the user gave, without copying it where that can be helped."""
+
+    @abstractmethod
+    def chunk_rows(self, rows: Rows, classes: int, workload: Workload, /) -> int:
+        """Return how many rows make a good piece of work for one thread."""
+
+    @abstractmethod
+    def describe(self, rows: Rows, /) -> list[dict[str, str]]:
+        """Return each row's cells, as they are shown beside an explanation."""
+
+    @abstractmethod
+    def decode(self, cells: Mapping[ColumnName, Any], /) -> Any:
+        """Assemble drawn columns into rows of the form that the user gave."""
+
+    def column_name(self, position: int, /) -> str:
+        return list(self.kinds)[position]
+
+    def categories(self, rows: Rows, column: str, /) -> tuple[np.ndarray, list[str]]:
+        """Return each cell's code, or -1 if it is missing, and the category that each code stands for."""
+        raise NotImplementedError
+
+    def tokens(self, rows: Rows, column: ColumnName, /) -> Tokens:
+        """Tokenise a text column."""
+        raise NotImplementedError
+
+    def numbers(self, rows: Rows, column: str, /) -> np.ndarray:
+        """Return a column of numbers, or of dates as days since 1970, with NaN where missing."""
+        raise NotImplementedError
+
+
+class Batch:
+    """Prepared rows, with what several encoders share, so that each text is tokenised once."""
+
+    __slots__ = ("_shared", "rows", "schema")
+
+    def __init__(self, schema: Schema, rows: Rows) -> None:
+        self.schema = schema
+        self.rows = rows
+        self._shared: dict[Hashable, Any] = {}
+
+    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Compute a value once for this batch, however many encoders ask for it."""
+        if key not in self._shared:
+            self._shared[key] = compute()
+        return self._shared[key]
+
+    def tokens(self, column: ColumnName) -> Tokens:
+        return self.shared((TEXT, column), lambda: self.schema.tokens(self.rows, column))
+
+    def numbers(self, column: str) -> np.ndarray:
+        return self.shared((NUMBER, column), lambda: self.schema.numbers(self.rows, column))
+
+    def categories(self, column: str) -> tuple[np.ndarray, list[str]]:
+        return self.shared((CATEGORY, column), lambda: self.schema.categories(self.rows, column))

@@ -1,0 +1,1 @@
+"""Encoders: each turns a batch of rows into the input of one part."""

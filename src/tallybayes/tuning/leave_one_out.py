@@ -1,0 +1,71 @@
+"""Scoring each learnt row against the tally less that row."""
+
+from collections.abc import Callable
+from functools import reduce
+
+import numpy as np
+
+from tallybayes.classifier.core import Classifier
+from tallybayes.data.examples import Examples, places_in
+from tallybayes.data.rows import Rows
+from tallybayes.models import bayes
+from tallybayes.models.base import LeftOut
+from tallybayes.parallel import map_in_order
+
+_Use = Callable[[slice, LeftOut, list[np.ndarray]], None]
+
+
+def view_log_likelihoods(classifier: Classifier, rows: Rows, left_out: LeftOut) -> np.ndarray:
+    """Return every view's left-out scores, rows × views × classes."""
+    scores = np.empty((len(rows), len(classifier.settings.weights), len(classifier.labels)))
+
+    def use(chunk: slice, _: LeftOut, by_part: list[np.ndarray]) -> None:
+        np.concatenate(by_part, axis=1, out=scores[chunk])
+
+    _score_chunks(classifier, rows, left_out, True, use)
+    return scores
+
+
+def leave_one_out(
+    classifier: Classifier, examples: Examples, form: bayes.Output
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's posterior from the classifier less that row, and whether it is only approximate."""
+    settings = classifier.settings
+    parameters = classifier.parameters
+    labels = places_in(classifier.labels, examples.labels)[examples.codes]
+    posteriors = np.empty((len(labels), len(classifier.labels)))
+    class_weights = classifier.class_weights[labels]
+    emptied = class_weights - examples.weights <= 1e-9 * class_weights
+
+    def use(chunk: slice, left_out: LeftOut, by_part: list[np.ndarray]) -> None:
+        scores = np.ascontiguousarray(by_part[0][:, 0])
+        for more in by_part[1:]:
+            scores += more[:, 0]
+        priors = parameters.log_priors
+        if settings.learns_priors:
+            # A row's absence changes only its own class's prior, the rest being a constant.
+            share = left_out.weights * ~emptied[chunk] / (class_weights[chunk] + settings.options.prior_alpha)
+            priors = priors.repeat(len(scores), axis=0)
+            priors[np.arange(len(scores)), left_out.labels] += np.log1p(-share)
+        posteriors[chunk] = bayes.posterior(scores, priors, parameters.biases, form)
+
+    inexact = _score_chunks(classifier, examples.rows, LeftOut(labels, examples.weights), False, use)
+    return posteriors, inexact | emptied
+
+
+def _score_chunks(
+    classifier: Classifier, rows: Rows, left_out: LeftOut, by_view: bool, use: _Use
+) -> np.ndarray:
+    """Hand each chunk's scores, part by part, to `use` on threads. Return which rows' are only approximate."""
+    scorers = classifier.parameters.scorers
+    inexact = np.zeros(len(rows), bool)
+
+    def score(chunk: slice) -> None:
+        inputs = classifier.encode(rows[chunk])
+        taken = LeftOut(left_out.labels[chunk], left_out.weights[chunk])
+        results = classifier.map_parts(lambda part: scorers[part].left_out(inputs[part], taken, by_view))
+        inexact[chunk] = reduce(np.logical_or, [flags for _, flags in results])
+        use(chunk, taken, [scores for scores, _ in results])
+
+    list(map_in_order(score, classifier.slices(rows, len(classifier.settings.weights) if by_view else 1)))
+    return inexact
