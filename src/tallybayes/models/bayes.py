@@ -42,6 +42,19 @@ def log_sum(logs: np.ndarray) -> np.ndarray:
     return top + np.log(np.exp(logs - top[:, None]).sum(axis=1))
 
 
+def best_log_odds(logs: np.ndarray) -> np.ndarray:
+    """Return each row's log-odds of its likeliest class against the rest, from log-probabilities.
+
+    Near 1 a probability has no digits left to rank rows by, so the other classes' are summed.
+    """
+    best = (np.arange(len(logs)), logs.argmax(axis=1))
+    others = logs.copy()
+    others[best] = -np.inf
+    runner_up = np.maximum(others.max(axis=1), -1e300)  # finite, even if no other class is possible
+    others -= runner_up[:, None]
+    return logs[best] - runner_up - np.log(np.maximum(np.exp(others, out=others).sum(axis=1), 1.0))
+
+
 @kernel
 def _apply(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int, best: np.ndarray) -> None:
     classes = scores.shape[1]
