@@ -71,3 +71,16 @@ def test_thresholds_fit_a_phone_and_the_policy_alone_stops_scripts(run):
     phone, _ = laid_out(Path("r.html").read_text(encoding="utf-8").replace("<footer>", f"<footer>{MARKUP}"))
     assert "Flag a row as 差评" in phone["text"] and not phone["scrollingTables"]
     assert phone["title"] == "Doubtful labels in reviews-zh.csv"
+
+
+def test_long_class_names_leave_every_figure_in_sight_and_the_weakest_come_first(run):
+    names = [f"balance_not_updated_after_cheque_or_cash_deposit_number_{number:02}" for number in range(12)]
+    rows = [f"{name},word{number} word{number}" for number, name in enumerate(names)]
+    Path("data.csv").write_text(
+        "\n".join(["label,text", *rows * 2, f"{names[7]},word3", f"{names[7]},word4"])
+    )
+    run("train", "data.csv", "--model", "multinomial", "-o", "m")
+    run("evaluate", "m", "data.csv", "--report", "r.html")
+    for page in laid_out(Path("r.html").read_text(encoding="utf-8")):
+        assert not page["scrollingTables"]
+        assert re.search(r"F1\s+Rows\s+(\w+)", page["text"])[1] == names[7]

@@ -4,8 +4,8 @@ from scipy.special import log_softmax
 from sklearn import metrics
 from sklearn.calibration import calibration_curve
 
+from tallybayes.analysis.ranking import Ranking
 from tallybayes.data.examples import Examples
-from tallybayes.report.ranking import Ranking
 from tallybayes.report.reservoir import Reservoir
 from tallybayes.report.scorecard import Scorecard
 

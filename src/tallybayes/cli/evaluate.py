@@ -1,10 +1,14 @@
 import argparse
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tallybayes.cli import arguments as shared
 
 _MOST_CLASSES_IN_MATRIX = 30
+_MOST_CLASSES_LISTED = 200
+_MOST_MISTAKES = 20
+_NAME_WIDTH = 60
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -32,13 +36,11 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _measure(classifier: Any, data: Any) -> Any:
-    import numpy as np
-
     from tallybayes.analysis.metrics import Evaluation
 
-    evaluation = Evaluation(classifier.labels)
+    evaluation = Evaluation(classifier.labels, classifier.class_weights)
     for examples, _, logs in _scored(classifier, data):
-        evaluation.add(evaluation.truth(examples.labels, examples.codes), np.exp(logs))
+        evaluation.add_logs(evaluation.truth(examples.labels, examples.codes), logs)
     return evaluation
 
 
@@ -57,14 +59,23 @@ def _report(classifier: Any, data: Any, arguments: argparse.Namespace) -> Any:
 
 
 def _scored(classifier: Any, data: Any) -> Iterator[tuple[Any, Any, Any]]:
-    """Each batch, with a way to locate its rows, and their log-probabilities."""
+    """Yield each chunk of examples, a way to locate its rows, and their log-probabilities."""
     from tallybayes.models import bayes
     from tallybayes.parallel import map_in_order
 
-    return map_in_order(
-        lambda batch: (*batch, classifier.predict_scores(batch[0].rows, bayes.Output.LOG_PROBABILITY)),
-        data.with_places(),
+    # A whole batch's rows × classes may not fit in memory.
+    chunks = (
+        (examples.cut(rows), _starting_at(rows.start, locate))
+        for examples, locate in data.with_places()
+        for rows in classifier.slices(examples.rows)
     )
+    return map_in_order(
+        lambda chunk: (*chunk, classifier.predict_scores(chunk[0].rows, bayes.Output.LOG_PROBABILITY)), chunks
+    )
+
+
+def _starting_at(start: int, locate: Callable[[int], object]) -> Callable[[int], object]:
+    return lambda row: locate(start + row)
 
 
 def _show(result: dict[str, Any]) -> None:
@@ -73,40 +84,85 @@ def _show(result: dict[str, Any]) -> None:
     console.show(
         f"Accuracy {result['accuracy']:.2%} on {console.counted(result['rows'], 'row')}."
         f" Log-loss {result['log_loss']:.4f}, calibration error {result['calibration_error']:.4f}."
-        + inputs.left_out(result["unlabelled_rows"])
+        + inputs.left_out(result["unlabelled_rows"]),
+        f"Always answering {result['majority_class']!r} would get {result['majority_accuracy']:.2%}.",
+        _other_measures(result),
     )
     if result["unknown_classes"]:
         console.show(
             f"The model has never seen {', '.join(map(repr, result['unknown_classes'][:10]))}, so gets those wrong."
         )
+    show_classes(result["classes"])
+    if len(result["classes"]) > _MOST_CLASSES_IN_MATRIX:
+        _show_mistakes(result["mistakes"])
+    else:
+        _show_confusion(list(result["classes"]), result["confusion"])
+    _show_coverage(result["coverage"])
+
+
+def _other_measures(result: dict[str, Any]) -> str:
+    measures = [f"Macro-F1 {result['macro_f1']:.2%}"]
+    if result["top_3_accuracy"] is not None:
+        measures.append(f"top-3 accuracy {result['top_3_accuracy']:.2%}")
+    of_class = [] if result["f1"] is None else [f"F1 {result['f1']:.2%}"]
+    if result["auc"] is not None:
+        of_class += [f"AUC {result['auc']:.4f}", f"average precision {result['average_precision']:.4f}"]
+    subject = (
+        "Averaged over classes" if result["positive_class"] is None else f"For {result['positive_class']!r}"
+    )
+    return ", ".join(measures) + (f". {subject}: {', '.join(of_class)}." if of_class else ".")
+
+
+def show_classes(classes: dict[str, dict[str, Any]]) -> None:
+    """Print each class's precision, recall and F1: of many classes, the weakest first."""
+    from tallybayes.analysis.display import clipped
+    from tallybayes.analysis.metrics import listed_classes
+    from tallybayes.cli import console
+
+    listed = listed_classes(classes, _MOST_CLASSES_LISTED)
     console.show("")
-    rows = [
-        [
-            label,
-            *("-" if own[key] is None else f"{own[key]:.1%}" for key in ("precision", "recall")),
-            f"{own['rows']:,}",
-        ]
-        for label, own in result["classes"].items()
-    ]
-    console.show_table([["class", "precision", "recall", "rows"], *rows])
-    labels = list(result["classes"])
-    matrix = result["confusion"]
-    if len(labels) > _MOST_CLASSES_IN_MATRIX:
-        mistakes = [
-            (n, labels[i], labels[j])
-            for i, row in enumerate(matrix)
-            for j, n in enumerate(row)
-            if n and i != j
-        ]
-        commonest = [
-            [true, predicted, f"{n:,}"] for n, true, predicted in sorted(mistakes, reverse=True)[:20]
-        ]
-        console.show("", "The commonest mistakes (--json has the whole confusion matrix)")
-        return console.show_table([["true", "predicted", "rows"], *commonest], left=2)
-    numbered = sum(map(len, labels)) > 60
+    if list(listed) != list(classes):
+        cut = f": {len(listed):,} of {len(classes):,} (--json has all)" if len(listed) < len(classes) else ""
+        console.show(f"Weakest classes first{cut}")
+    rows = [["class", "precision", "recall", "F1", "rows"]]
+    for label, measures in listed.items():
+        shares = [measures[name] for name in ("precision", "recall", "f1")]
+        percentages = ["-" if share is None else f"{share:.1%}" for share in shares]
+        rows.append([clipped(label, _NAME_WIDTH), *percentages, f"{measures['rows']:,}"])
+    console.show_table(rows)
+
+
+def _show_mistakes(mistakes: list[dict[str, Any]]) -> None:
+    from tallybayes.cli import console
+
+    if mistakes:
+        rows = [[each["true"], each["predicted"], f"{each['rows']:,}"] for each in mistakes[:_MOST_MISTAKES]]
+        console.show("", "The commonest mistakes (--json has all)")
+        console.show_table([["true", "predicted", "rows"], *rows], left=2)
+
+
+def _show_confusion(labels: list[str], matrix: list[list[int]]) -> None:
+    from tallybayes.cli import console
+
+    numbered = sum(map(len, labels)) > _NAME_WIDTH
     heads = [str(at + 1) for at in range(len(labels))] if numbered else labels
     names = [f"{head:>2} {label}" for head, label in zip(heads, labels, strict=True)] if numbered else labels
     console.show("", "Confusion: true classes down, predicted across")
-    return console.show_table(
-        [["", *heads], *([name, *row] for name, row in zip(names, matrix, strict=True))]
-    )
+    console.show_table([["", *heads], *([name, *row] for name, row in zip(names, matrix, strict=True))])
+
+
+def _show_coverage(points: list[dict[str, float]]) -> None:
+    from tallybayes.cli import console
+
+    rows = [
+        [f"{point['coverage']:.1%}", f"{point['error']:.2%}", _rounded_down(point["min_probability"])]
+        for point in points
+    ]
+    console.show("", "Answering only the surest rows")
+    console.show_table([["answered", "error", "--min-probability"], *rows], left=0)
+
+
+def _rounded_down(probability: float) -> str:
+    """Write a probability with three digits of its distance from 1, never rounding it up."""
+    digits = 2 - math.floor(math.log10(1 - probability)) if probability > 0 else 2
+    return f"{probability:.17f}"[: 2 + min(digits, 12)]

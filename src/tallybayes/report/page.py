@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import jinja2
-import numpy as np
 from markupsafe import Markup
 
 from tallybayes import __version__
 from tallybayes.analysis import display
 from tallybayes.analysis.audit import Audit
 from tallybayes.analysis.explanation import as_html
+from tallybayes.analysis.metrics import listed_classes
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples
@@ -25,6 +25,7 @@ _WORDS = 8
 _COLUMNS = 4
 _TEXT_COLUMNS = 3
 _CONFUSIONS = 5
+_MOST_CLASSES = 200
 _EVIDENCE_ITEMS = 6
 _MOST_SUSPECTS = 100
 
@@ -58,18 +59,12 @@ def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
     card = findings.card
     result = card.evaluation.result()
     rankings = card.rankings
-    wrong = card.evaluation.confusion
-    np.fill_diagonal(wrong, 0)
-    labels = card.evaluation.labels
-    commonest = np.unravel_index(np.argsort(-wrong, axis=None, kind="stable")[:_CONFUSIONS], wrong.shape)
     focus = None if card.focus is None else card.classes[card.focus]
     return {
         "result": result,
-        "wrong_rows": int(wrong.sum()),
-        "largest_class": max(result["classes"].items(), key=lambda item: item[1]["rows"]),
-        "confusions": [
-            (labels[i], labels[j], wrong[i, j]) for i, j in zip(*commonest, strict=True) if wrong[i, j]
-        ],
+        "wrong_rows": sum(mistake["rows"] for mistake in result["mistakes"]),
+        "listed_classes": listed_classes(result["classes"], _MOST_CLASSES),
+        "confusions": result["mistakes"][:_CONFUSIONS],
         "confusion": picture(quality.confusion, card, **axis_names),
         "roc": rankings and picture(quality.roc, card),
         "precision_recall": rankings and picture(quality.precision_recall, card),

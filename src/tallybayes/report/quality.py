@@ -7,9 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from tallybayes.analysis.display import width_of
+from tallybayes.analysis.ranking import Ranking
 from tallybayes.errors import DataError
 from tallybayes.report import style
-from tallybayes.report.ranking import Ranking
 from tallybayes.report.scorecard import Scorecard
 
 _WEAKEST_NAMED = 4  # of more classes than there are colours
@@ -19,15 +19,13 @@ _CONFIDENCE = 1.96  # standard deviations, for 95%
 def confusion(
     card: Scorecard, ax: Axes | None = None, down: str = "True class", across: str = "Predicted class"
 ) -> Axes:
-    matrix = card.evaluation.confusion
+    hits, predicted, actual = card.evaluation.class_counts()
+    kept = np.sort(np.argsort(2 * hits - predicted - actual, kind="stable")[: style.MOST_CLASSES])
     title = "Confusion matrix"
-    shares = matrix / np.maximum(matrix.sum(axis=1, keepdims=True), 1)
-    wrong = matrix - np.diag(matrix.diagonal())
-    kept = np.sort(np.argsort(-wrong.sum(axis=0) - wrong.sum(axis=1), kind="stable")[: style.MOST_CLASSES])
-    if len(kept) < len(matrix):
-        title = f"The {len(kept)} most confused of {len(matrix):,} classes"
-    matrix = matrix[np.ix_(kept, kept)]
-    shares = shares[np.ix_(kept, kept)]
+    if len(kept) < len(hits):
+        title = f"The {len(kept)} most confused of {len(hits):,} classes"
+    matrix = card.evaluation.confusion_among(kept.tolist())
+    shares = matrix / np.maximum(actual[kept, None], 1)
     count = len(kept)
     names = [style.shown(card.evaluation.labels[place]) for place in kept]
     longest = max(map(width_of, names))

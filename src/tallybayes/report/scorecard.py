@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.analysis.metrics import Evaluation
+from tallybayes.analysis.ranking import Ranking
 from tallybayes.data.examples import Examples, Label
-from tallybayes.report.ranking import Ranking
 
 THRESHOLDS = np.array([0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99])
-MOST_CURVES = 30
 _CALIBRATION_BINS = 10
 
 
@@ -35,26 +34,18 @@ class Scorecard:
     """`focus` is the place of the class that is sought: if none is given, the rarer of two."""
 
     def __init__(self, classes: Sequence[Label], class_weights: np.ndarray, focus: int | None = None) -> None:
-        if focus is None and len(classes) == 2:
-            focus = int(class_weights[1] <= class_weights[0])
         self.classes = list(classes)
-        self.focus = focus
-        self.evaluation = Evaluation(classes)
-        commonest = np.sort(np.argsort(-class_weights, kind="stable")[:MOST_CURVES]).tolist()
-        self._rankings = {place: Ranking() for place in (commonest if focus is None else [focus])}
+        self.evaluation = Evaluation(classes, class_weights, focus, for_curves=True)
+        self.focus = self.evaluation.focus
         self._bins = np.zeros((3, _CALIBRATION_BINS))  # rows, the sum of their probabilities, and hits
         self._between_thresholds = np.zeros((2, len(THRESHOLDS) + 1), int)  # of the focus, and of the rest
 
     def add(self, examples: Examples, logs: np.ndarray) -> np.ndarray:
         """Takes log-probabilities, which still differ where probabilities round to 1. Returns the true places."""
         truth = self.evaluation.truth(examples.labels, examples.codes)
-        probabilities = np.exp(logs)
-        self.evaluation.add(truth, probabilities)
-        log_odds = _log_odds(logs)
-        for place, ranking in self._rankings.items():
-            ranking.add(log_odds[:, place], truth == place)
+        self.evaluation.add_logs(truth, logs)
         claimed = logs.argmax(axis=1) if self.focus is None else self.focus
-        chances = probabilities[np.arange(len(logs)), claimed]
+        chances = np.exp(logs[np.arange(len(logs)), claimed])
         hits = truth == claimed
         bins = np.minimum(chances * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
         self._bins += [np.bincount(bins, amounts, _CALIBRATION_BINS) for amounts in (None, chances, hits)]
@@ -64,7 +55,7 @@ class Scorecard:
     @property
     def rankings(self) -> dict[Label, Ranking]:
         """Of the classes that have a curve: some of the rows are theirs, and some are not."""
-        return {self.classes[place]: own for place, own in self._rankings.items() if own.has_both_sides}
+        return self.evaluation.rankings
 
     def calibration(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each bin of probability that has rows: their mean probability, share of hits, and number."""
@@ -77,10 +68,3 @@ class Scorecard:
             TradeOff(threshold, own[at], own[0] - own[at], others[at])
             for at, threshold in enumerate(THRESHOLDS.tolist(), 1)
         ]
-
-
-def _log_odds(logs: np.ndarray) -> np.ndarray:
-    """Of each class against the rest. For the likeliest, 1 - p has no digits left, so the rest are summed."""
-    best = np.arange(logs.shape[1]) == logs.argmax(axis=1)[:, None]
-    others = np.where(best, -np.inf, logs)
-    return logs - np.where(best, np.logaddexp.reduce(others, axis=1)[:, None], np.log1p(-np.exp(others)))

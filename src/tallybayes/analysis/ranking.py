@@ -54,6 +54,11 @@ class Ranking:
         precisions, recalls = self.precision_recall()
         return float(precisions @ np.diff(recalls, prepend=0))
 
+    def cumulative(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return the scores from the highest down, and how many of the class and of the others reach each."""
+        own, others = self._flagged()
+        return self._scores[::-1], own, others
+
     def _flagged(self) -> np.ndarray:
         return self._counts[:, ::-1].cumsum(axis=1)
 
