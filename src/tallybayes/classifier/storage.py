@@ -1,7 +1,9 @@
 """The model file: settings as JSON, tallies as arrays. Loading runs no code, and trusts nothing."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +17,8 @@ from tallybayes.errors import ModelFileError
 from tallybayes.records import from_plain, require, stored, to_plain
 
 FORMAT = 2
+WRAPPER = "wrapper"  # in the header of a model that wraps classifiers: which kind it is
+Model = TypeVar("Model")
 
 
 @stored("header")
@@ -27,16 +31,36 @@ class Header:
 
 def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
     """Write a classifier to one file, replacing an older one only on success."""
-    stats = classifier.stats()
-    arrays = {"class_weights": stats.weights}
-    for part, part_stats in enumerate(stats.part_stats):
-        arrays |= {f"{part}/{name}": array for name, array in part_stats.to_arrays().items()}
-    header = to_plain(Header(FORMAT, classifier.settings, tuple(stats.labels)), arrays)
-    write_archive(path, header, arrays)
+    write_archive(path, *contents(classifier))
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:
     """Read a model file of any released format."""
+
+    def unwrapped(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Classifier | str:
+        return str(plain[WRAPPER]) if WRAPPER in plain else restore(plain, arrays)
+
+    if isinstance(found := read(path, unwrapped), str):
+        raise ModelFileError(f"{os.fspath(path)} is a {found:.40} model, which this command does not take")
+    return found
+
+
+def contents(classifier: Classifier) -> tuple[object, dict[str, np.ndarray]]:
+    """Return the header and the arrays that a file holds of a classifier."""
+    stats = classifier.stats()
+    arrays = {"class_weights": stats.weights}
+    for part, part_stats in enumerate(stats.part_stats):
+        arrays |= prefixed(f"{part}/", part_stats.to_arrays())
+    return to_plain(Header(FORMAT, classifier.settings, tuple(stats.labels)), arrays), arrays
+
+
+def restore(plain: object, arrays: dict[str, np.ndarray]) -> Classifier:
+    """Build a classifier from its `contents`."""
+    return _restored(from_plain(plain, Header, arrays), arrays)
+
+
+def read(path: str | os.PathLike[str], build: Callable[[Any, dict[str, np.ndarray]], Model]) -> Model:
+    """Hand a file's header and arrays, in the present format, to `build`. What that refuses is damage."""
     plain, arrays = read_archive(path)
     version = plain.get("format") if isinstance(plain, dict) else None
     if isinstance(version, int) and version > FORMAT:
@@ -47,9 +71,19 @@ def load(path: str | os.PathLike[str]) -> Classifier:
         require(version in (1, FORMAT), "it has no format version")
         if version == 1:
             plain, arrays = migrate(plain, arrays)
-        return _restored(from_plain(plain, Header, arrays), arrays)
+        return build(plain, arrays)
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError, OverflowError) as error:
         raise damaged(path, error) from None
+
+
+def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Put a prefix before each array's name."""
+    return {prefix + name: array for name, array in arrays.items()}
+
+
+def section(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Return the arrays that were `prefixed` so, under their own names."""
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
 
 
 def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
@@ -63,11 +97,7 @@ def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
     require(((weights >= 0) & (weights < 1e300)).all(), "a class weight is out of range")
     part_stats = []
     for at, part in enumerate(settings.parts):
-        prefix = f"{at}/"
-        part_arrays = {
-            name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)
-        }
-        part_stats.append(part.likelihood.restore(part_arrays, weights))
+        part_stats.append(part.likelihood.restore(section(f"{at}/", arrays), weights))
     classifier = Classifier(settings)
     classifier.add(BatchStats(labels, weights, part_stats))
     return classifier
