@@ -1,0 +1,362 @@
+"""Gaussian discriminant analysis on long vectors, for a blend: random features, hashed terms or embeddings.
+
+The classes share Σ = (S + λ I) / N, where S is the scatter within classes. Each class is judged against the
+rest. With d = μ_class − μ_rest, their log-likelihood ratio is dᵀ Σ⁻¹ (x − (μ_class + μ_rest) / 2), and its
+expected value is half of Δ² = dᵀ Σ⁻¹ d. With hundreds of features that is far too sure, the more so for a small
+class. So a view's score is the ratio times 15 / (Δ² + 5): about ±7.5 for classes that are well apart, however many
+rows or features there are.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tallybayes.encoders.base import Contributions, InputType, Summary
+from tallybayes.encoders.vectors import Sources, Vectors, vectors_type
+from tallybayes.kernels import kernel, summing_kernel
+from tallybayes.models.base import MAX_VIEWS, LeftOut, Likelihood, Scorer, blended, scoring
+from tallybayes.models.cholesky import Cholesky
+from tallybayes.records import require, stored
+from tallybayes.tally.dense import DenseTally
+from tallybayes.tally.gram import Block, Gram, is_sparse
+
+MAX_WIDTH = 1 << 13
+_MAX_SLOTS = 1 << 24
+_GAIN = 15.0
+_SOFTENING = 5.0
+_BLOCK_CELLS = 1 << 24
+_DUST = 1e-9  # relative: what subtracting fractional weights leaves of nothing
+_CANCELLED = 1e-7
+
+U = np.uint64  # an unsigned index spares Numba its test for negative ones
+
+
+@stored("discriminant_likelihood")
+@dataclass(frozen=True)
+class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
+    """One view for each λ of `ridges`.
+
+    A good λ is from 0.01 to 1 times the vectors' variance, summed over their features. With `slots`, the tally
+    notes which categories or terms it has seen, and a scored row is made without the others. With a `share` below 1,
+    only the rows whose hash is in that share are counted, which bounds the cost and keeps the law.
+    """
+
+    width: int
+    ridges: tuple[float, ...] = scoring()
+    slots: int = 0
+    share: float = 1.0
+
+    @property
+    def takes(self) -> InputType:
+        return vectors_type(self.width, self.slots)
+
+    @property
+    def view_count(self) -> int:
+        return len(self.ridges)
+
+    def new_tally(self) -> DenseTally[Gram]:
+        return DenseTally(Gram.empty(self.width, self.slots))
+
+    def count(self, x: Vectors, labels: np.ndarray, weights: np.ndarray, classes: int) -> Gram:
+        if self.share < 1:
+            rows, weights = self._distinct_counted(x, labels, weights)
+            x = x.take(rows)
+            labels = labels[rows]
+        total = Gram.empty(self.width, self.slots, classes)
+        step = _BLOCK_CELLS // self.width
+        for start in range(0, len(labels), step):
+            rows = np.arange(start, min(start + step, len(labels)))
+            block = _block(x if len(labels) <= step else x.take(rows), weights[rows])
+            total = total.plus(Gram.of(block, labels[rows], classes, self.slots))
+        return total
+
+    def scorer(self, tally: DenseTally[Gram], weights: tuple[float, ...]) -> "DiscriminantScorer":
+        return DiscriminantScorer(self, tally, weights)
+
+    def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
+        summary = features[0] | {"weight": sum(weights)}
+        return [summary | {"share_of_rows": self.share} if self.share < 1 else summary]
+
+    def counts(self, hashes: np.ndarray) -> np.ndarray:
+        """Return whether rows of these hashes are counted."""
+        return hashes >> U(32) < self.share * 2**32
+
+    def validate(self) -> None:
+        require(0 < self.width <= MAX_WIDTH and 0 <= self.slots <= _MAX_SLOTS, "the vectors' size is not valid")
+        require(0 < len(self.ridges) <= MAX_VIEWS, "a part has too many views, or none")
+        require(min(self.ridges) > 0 and 0 < self.share <= 1, "a discriminant is not valid")
+
+    def _distinct_counted(
+        self, x: Vectors, labels: np.ndarray, weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return one of each set of equal counted rows, with the weight of them all."""
+        hashes = x.hashes()
+        rows = self.counts(hashes).nonzero()[0]
+        _, first, which = np.unique(hashes[rows] + labels[rows].astype(U), True, True)
+        return rows[first], np.bincount(which, weights[rows], len(first))
+
+
+class _View:
+    """The parameters for one λ. With A = S + λ I, and means taken from the overall mean, ⟨u, v⟩ is uᵀ A⁻¹ v."""
+
+    def __init__(self, gram: Gram, centre: np.ndarray, means: np.ndarray, ridge: float) -> None:
+        rows = gram.weights.sum()
+        between = gram.sums / np.sqrt(np.where(gram.weights > 0, gram.weights, 1.0))[:, None]
+        self.exact = True
+        while True:
+            matrix = between.T @ between
+            np.subtract(gram.matrix, matrix, out=matrix)
+            np.einsum("ii->i", matrix)[:] += ridge
+            try:
+                self._cholesky = Cholesky(matrix)
+                break
+            except np.linalg.LinAlgError:  # huge weights, or rows were forgotten that were never learnt
+                ridge *= 10
+                self.exact = False
+        self.centre = centre
+        self.means = means
+        self.directions = self._cholesky.solve(means.T)
+        self.lengths = np.einsum("cd,dc->c", means, self.directions)
+        scales, offsets = _against_rest(rows * self.lengths, gram.weights / (rows or 1.0))
+        self.slopes = self.directions * (rows * scales)
+        self.offsets = offsets - centre @ self.slopes
+
+    @cached_property
+    def inverse(self) -> np.ndarray:
+        return self._cholesky.inverse()
+
+    @cached_property
+    def solved_centre(self) -> np.ndarray:
+        return self._cholesky.solve(self.centre)
+
+    @cached_property
+    def between_means(self) -> np.ndarray:
+        return self.means @ self.directions
+
+    def left_out(
+        self, learnt: np.ndarray, scored: np.ndarray, left_out: LeftOut, class_weights: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Score rows `scored` against the tally less rows `learnt`, by the Sherman-Morrison formula.
+
+        With z a learnt row and r = z − m its residual, both from the overall mean, A loses `stretch` w r rᵀ, the
+        overall mean moves by −`shift` z, and the class's mean by −(`stretch` − 1) r.
+        """
+        labels = left_out.labels
+        each = np.arange(len(labels))
+        weight = left_out.weights[:, None]
+        held = class_weights[labels, None]
+        emptied = held - weight <= _DUST * held
+        rows = class_weights.sum() - weight
+        rows = np.where(rows > _DUST * weight, rows, np.inf)
+        shift = weight / rows
+        stretch = np.where(emptied, 1.0, held / np.where(emptied, 1.0, held - weight))
+
+        # Each name is the inner product of two of: z, the scored row x, r, and every class's mean m.
+        z_z, x_z = self._row_products(learnt, scored)
+        z_m = learnt @ self.directions - self.centre @ self.directions
+        x_m = z_m if scored is learnt else scored @ self.directions - self.centre @ self.directions
+        r_m = z_m - self.between_means[labels]
+        r_z = z_z - z_m[each, labels, None]
+        r_r = r_z - r_m[each, labels, None]
+        # From here on, x and the means are taken from the overall mean of the other rows.
+        x_r = x_z - x_m[each, labels, None] + shift * r_z
+        x_m = x_m + shift * (z_m + x_z + shift * z_z)
+        m_m = self.lengths + shift * (2 * z_m + shift * z_z)
+        r_m += shift * r_z
+        moved = stretch - 1
+        x_m[each, labels] -= (moved * x_r)[:, 0]
+        m_m[each, labels] += (moved * (moved * r_r - 2 * r_m[each, labels, None]))[:, 0]
+        r_m[each, labels] -= (moved * r_r)[:, 0]
+        slack = 1 - weight * stretch * r_r
+        pull = np.where(emptied, 0.0, weight * stretch / np.maximum(slack, _CANCELLED))
+        x_m += pull * x_r * r_m
+        m_m += pull * r_m * r_m
+
+        shares = class_weights / rows
+        shares[each, labels] = np.where(emptied, 0.0, (held - weight) / rows)[:, 0]
+        rows = np.where(rows < np.inf, rows, 0.0)
+        scales, offsets = _against_rest(rows * m_m, shares)
+        return rows * scales * x_m + offsets, (slack[:, 0] < _CANCELLED) | (not self.exact)
+
+    def _row_products(self, learnt: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return ⟨z, z⟩ and ⟨x, z⟩ for each row, as columns."""
+        products = np.empty((2, len(learnt)))
+        if is_sparse(learnt):
+            arrays = map(np.ascontiguousarray, (learnt, scored))
+            _sparse_products(8 * learnt.size, *arrays, self.inverse, products)
+        else:
+            solved = learnt @ self.inverse
+            products[0] = np.einsum("rd,rd->r", solved, learnt)
+            products[1] = products[0] if scored is learnt else np.einsum("rd,rd->r", solved, scored)
+        products += self.centre @ self.solved_centre - learnt @ self.solved_centre
+        products[0] -= learnt @ self.solved_centre
+        products[1] -= scored @ self.solved_centre
+        return products[0, :, None], products[1, :, None]
+
+
+class DiscriminantScorer(Scorer[Vectors]):
+    def __init__(
+        self, likelihood: DiscriminantLikelihood, tally: DenseTally[Gram], weights: tuple[float, ...]
+    ) -> None:
+        super().__init__(likelihood, tally, weights)
+        self._likelihood = likelihood
+        self._held = tally.value
+        self._made: dict[float, _View] = {}
+
+    def view_log_likelihoods(self, x: Vectors) -> np.ndarray:
+        x = self._known(x)
+        return np.stack([_linear(x, view.slopes, view.offsets) for view in self._views], axis=1)
+
+    def log_likelihood(self, x: Vectors, exact: bool) -> np.ndarray:
+        if not any(self.weights):
+            return np.zeros((x.shape[0], len(self._held.weights)))
+        return _linear(self._known(x), *self._blend)
+
+    def left_out(self, x: Vectors, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, np.ndarray]:
+        labels, weights = left_out
+        if self._likelihood.share < 1:
+            weights = weights * self._likelihood.counts(x.hashes())
+        counted = weights.nonzero()[0]
+        inexact = np.zeros(len(labels), bool)
+        if len(counted) == len(labels):
+            scores = self._counted_left_out(x, LeftOut(labels, weights), inexact)
+        else:
+            scores = self.view_log_likelihoods(x)
+            flags = inexact[counted]
+            taken = LeftOut(labels[counted], weights[counted])
+            scores[counted] = self._counted_left_out(x.take(counted), taken, flags)
+            inexact[counted] = flags
+        return scores if by_view else blended(scores, self.weights), inexact
+
+    def contributions(self, x: Vectors, first: np.ndarray, second: np.ndarray) -> Contributions:
+        if not any(self.weights):
+            return [[] for _ in first]
+        x = self._known(x)
+        slopes, offsets = self._blend
+        scores = _linear(x, slopes, offsets)
+        rows = np.arange(len(scores))
+        return x.contributions(slopes.T[first] - slopes.T[second], scores[rows, first] - scores[rows, second])
+
+    @cached_property
+    def _gram(self) -> Gram:
+        return self._held.folded()
+
+    @cached_property
+    def _is_seen(self) -> np.ndarray:
+        return self._gram.seen > 0
+
+    @property
+    def _views(self) -> list[_View]:
+        return [self._view(ridge) for ridge in self._likelihood.ridges]
+
+    @cached_property
+    def _blend(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weighted sums of the views' slopes and offsets."""
+        used = [
+            (self._view(ridge), weight)
+            for ridge, weight in zip(self._likelihood.ridges, self.weights, strict=True)
+            if weight
+        ]
+        return (
+            np.sum([weight * view.slopes for view, weight in used], axis=0),
+            np.sum([weight * view.offsets for view, weight in used], axis=0),
+        )
+
+    def _view(self, ridge: float) -> _View:
+        if ridge not in self._made:
+            gram = self._gram
+            weights = gram.weights[:, None]
+            centre = gram.sums.sum(axis=0) / (weights.sum() or 1.0)
+            means = np.where(weights > 0, gram.sums / np.where(weights > 0, weights, 1.0) - centre, 0.0)
+            self._made[ridge] = _View(gram, centre, means, ridge)
+        return self._made[ridge]
+
+    def _known(self, x: Vectors) -> Vectors:
+        return x.only([self._is_seen[sources.slots] for sources in x.sources()])
+
+    def _counted_left_out(self, x: Vectors, left_out: LeftOut, inexact: np.ndarray) -> np.ndarray:
+        gram = self._gram
+        views = self._views
+        known = x.only([_seen_elsewhere(sources, left_out.weights, gram.seen) for sources in x.sources()])
+        scores = np.empty((len(inexact), len(views), len(gram.weights)))
+        for tile in x.tiles():
+            learnt = x.values(tile).astype(float)
+            scored = learnt if known is x else known.values(tile).astype(float)
+            taken = LeftOut(left_out.labels[tile], left_out.weights[tile])
+            for at, view in enumerate(views):
+                scores[tile, at], flags = view.left_out(learnt, scored, taken, gram.weights)
+                inexact[tile] |= flags
+        scores[~known.present] = 0.0
+        return scores
+
+
+def _against_rest(distances: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the scale and offset that turn mᵀ Σ⁻¹ x into a class's score. `distances` are mᵀ Σ⁻¹ m.
+
+    Here x and the class's mean m are taken from the overall mean, so that d = m / (1 − share).
+    """
+    rest = 1 - shares
+    judged = (shares > 0) & (rest > _DUST)
+    gains = np.where(judged, _GAIN, 0.0) / np.where(judged, np.abs(distances) + _SOFTENING * rest * rest, 1.0)
+    return gains * rest, gains * distances * (shares - 0.5)
+
+
+def _linear(x: Vectors, slopes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    scores = np.empty((x.shape[0], len(offsets)))
+    for tile in x.tiles():
+        np.matmul(x.values(tile).astype(float, copy=False), slopes, out=scores[tile])
+    scores += offsets
+    scores[~x.present] = 0.0
+    return scores
+
+
+def _block(x: Vectors, weights: np.ndarray) -> Block:
+    groups = x.sources()
+    slots = [np.zeros(0, np.int32), *(sources.slots for sources in groups)]
+    slot_weights = [np.zeros(0), *(weights.repeat(np.diff(sources.indptr)) for sources in groups)]
+    values = np.concatenate([x.values(tile) for tile in x.tiles()])
+    return Block(values, weights, np.concatenate(slots), np.concatenate(slot_weights))
+
+
+def _seen_elsewhere(sources: Sources, weights: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    """Return whether each source is still seen once its own row is taken away."""
+    kept = np.empty(len(sources.slots), bool)
+    _mark_seen_elsewhere(3 * len(kept), *sources, weights, seen, np.zeros(len(seen)), kept)
+    return kept
+
+
+@kernel
+def _mark_seen_elsewhere(
+    indptr: np.ndarray, slots: np.ndarray, weights: np.ndarray, seen: np.ndarray, own: np.ndarray, kept: np.ndarray
+) -> None:
+    for row in range(len(weights)):
+        for cell in range(indptr[row], indptr[row + 1]):
+            own[U(slots[cell])] += weights[row]
+        for cell in range(indptr[row], indptr[row + 1]):
+            kept[cell] = own[U(slots[cell])] < (1 - _DUST) * seen[U(slots[cell])]
+        for cell in range(indptr[row], indptr[row + 1]):
+            own[U(slots[cell])] = 0.0
+
+
+@summing_kernel
+def _sparse_products(learnt: np.ndarray, scored: np.ndarray, inverse: np.ndarray, out: np.ndarray) -> None:
+    """Put zᵀ A⁻¹ z in `out[0]` and xᵀ A⁻¹ z in `out[1]`, for rows z and x that are mostly zeros."""
+    columns = np.empty(learnt.shape[1] + 1, np.uint64)
+    amounts = np.empty(learnt.shape[1] + 1)
+    for row in range(len(learnt)):
+        count = 0
+        for column in range(learnt.shape[1]):
+            columns[U(count)] = column
+            amounts[U(count)] = learnt[row, column]
+            count += int((learnt[row, column] != 0) | (scored[row, column] != 0))
+        own = 0.0
+        crossed = 0.0
+        for first in range(count):
+            solved = 0.0
+            for second in range(count):
+                solved += inverse[columns[first], columns[second]] * amounts[second]
+            own += solved * amounts[first]
+            crossed += solved * scored[row, columns[first]]
+        out[0, row] = own
+        out[1, row] = crossed
