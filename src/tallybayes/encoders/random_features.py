@@ -20,7 +20,7 @@ from tallybayes.encoders.vectors import Sources, Vectors, summing_to, vectors_ty
 from tallybayes.kernels import kernel
 from tallybayes.records import FixedArray, require, stored
 
-SLOTS = 1 << 16
+_SLOTS = 1 << 16
 VARIANCE = 1600.0  # about that of one feature
 _PEAK = 127
 _CATEGORY_SHIFT = 22  # leaves a place from -512 to 511
@@ -100,8 +100,12 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
         return len(self.features.values)
 
     @property
+    def slots(self) -> int:
+        return _SLOTS if self.categories else 0
+
+    @property
     def gives(self) -> InputType:
-        return vectors_type(self.width, SLOTS if self.categories else 0)
+        return vectors_type(self.width, self.slots)
 
     def encode(self, batch: Batch) -> "RandomFeatures":
         rows = len(batch.rows)
@@ -109,7 +113,9 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
         keys = np.empty((len(self.categories), rows), np.int32)
         for own, column in zip(keys, self.categories, strict=True):
             codes, values = batch.categories(column)
-            np.array([*(_key(column, value) for value in values), 0], np.int32).take(codes, out=own, mode="wrap")
+            np.array([*(_key(column, value) for value in values), 0], np.int32).take(
+                codes, out=own, mode="wrap"
+            )
         return RandomFeatures(self, numbers, keys)
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
@@ -150,6 +156,8 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
 
 @dataclass(frozen=True)
 class RandomFeatures(Vectors):
+    merges_repeats = True
+
     encoder: RandomFeatureEncoder
     numbers: np.ndarray  # columns × rows
     keys: np.ndarray  # int32, columns × rows: a hash of each category, or 0 if it is missing
@@ -170,7 +178,9 @@ class RandomFeatures(Vectors):
 
     def sources(self) -> list[Sources]:
         columns, rows = self.keys.shape
-        return [Sources(np.arange(rows + 1) * columns, self.keys.T.ravel() >> 8 & SLOTS - 1)] if columns else []
+        return (
+            [Sources(np.arange(rows + 1) * columns, self.keys.T.ravel() >> 8 & _SLOTS - 1)] if columns else []
+        )
 
     def only(self, kept: Sequence[np.ndarray]) -> Self:
         if not kept or kept[0].all():
@@ -196,7 +206,9 @@ class RandomFeatures(Vectors):
             effects[column] = np.einsum("rd,rd->r", whole - self._expanded(inputs), slopes)
             inputs[column] = cells
         rows, columns = self._filled.T.nonzero()
-        items = list(zip(columns.tolist(), summing_to(totals, effects[columns, rows], rows).tolist(), strict=True))
+        items = list(
+            zip(columns.tolist(), summing_to(totals, effects[columns, rows], rows).tolist(), strict=True)
+        )
         return [items[start:end] for start, end in pairwise(rows.searchsorted(np.arange(len(totals) + 1)))]
 
     @property
@@ -210,7 +222,9 @@ class RandomFeatures(Vectors):
     def _expanded(self, inputs: np.ndarray) -> np.ndarray:
         terms = self.encoder.terms.values
         out = np.empty((self.encoder.width, inputs.shape[1]), np.int8)
-        _expand(len(terms) * inputs.shape[1], inputs, len(self.numbers), self.encoder.features.values, terms, out)
+        _expand(
+            len(terms) * inputs.shape[1], inputs, len(self.numbers), self.encoder.features.values, terms, out
+        )
         return out.T
 
 
@@ -222,7 +236,9 @@ def _key(column: str, category: str) -> int:
 
 
 @kernel
-def _expand(inputs: np.ndarray, numbers: int, features: np.ndarray, terms: np.ndarray, out: np.ndarray) -> None:
+def _expand(
+    inputs: np.ndarray, numbers: int, features: np.ndarray, terms: np.ndarray, out: np.ndarray
+) -> None:
     rows = inputs.shape[1]
     sums = np.empty(rows, np.int32)
     start = 0

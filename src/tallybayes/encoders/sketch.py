@@ -112,7 +112,10 @@ class Sketches(Vectors):
 
     def sources(self) -> list[Sources]:
         return [
-            Sources(bag.indptr, ((bag.keys >> U(8)) % U(_SLOTS_A_SPACE) + U(at * _SLOTS_A_SPACE)).astype(np.int32)[bag.terms])
+            Sources(
+                bag.indptr,
+                ((bag.keys >> U(8)) % U(_SLOTS_A_SPACE) + U(at * _SLOTS_A_SPACE)).astype(np.int32)[bag.terms],
+            )
             for at, bag in enumerate(self.bags)
         ]
 
@@ -126,7 +129,9 @@ class Sketches(Vectors):
         for bag, (features, amounts) in zip(self.bags, self._cells, strict=True):
             cells = amounts.nonzero()[0]
             rows = bag.indptr.searchsorted(cells, side="right") - 1
-            by_bag.append((rows, bag.terms[cells] + len(names), amounts[cells] * slopes[rows, features[cells]]))
+            by_bag.append(
+                (rows, bag.terms[cells] + len(names), amounts[cells] * slopes[rows, features[cells]])
+            )
             names += map(shown_term, spell(bag.spellings, bag.text))
         rows, terms, effects = map(np.concatenate, zip(*by_bag, strict=True))
         order = rows.argsort(kind="stable")

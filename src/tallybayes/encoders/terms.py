@@ -34,7 +34,7 @@ class TermEncoder(Encoder[Bag]):
         return self.space.shares_keys
 
     def encode(self, batch: Batch) -> Bag:
-        return bag_of(batch.tokens(self.column), self.space)
+        return batch.shared(self, lambda: bag_of(batch.tokens(self.column), self.space))
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
         return str(feature) if self.column is None else f"{self.column}: {feature}"

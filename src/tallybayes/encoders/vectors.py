@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -27,6 +27,8 @@ class Sources(NamedTuple):
 
 class Vectors(ABC):
     """Rows × features, all finite and of modest size. Tallies of whole numbers are exact, and of int8 quickest."""
+
+    merges_repeats: ClassVar[bool] = False  # whether finding equal rows costs far less than counting them
 
     @property
     @abstractmethod

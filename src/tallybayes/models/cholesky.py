@@ -13,7 +13,9 @@ class Cholesky:
 
     def __init__(self, matrix: np.ndarray) -> None:
         self._root = matrix  # only the blocks below the diagonal are kept
-        self._blocks: list[tuple[int, int, np.ndarray]] = []  # each with the inverse of L's block on the diagonal
+        self._blocks: list[
+            tuple[int, int, np.ndarray]
+        ] = []  # each with the inverse of L's block on the diagonal
         for start in range(0, len(matrix), _BLOCK):
             end = min(start + _BLOCK, len(matrix))
             panel = matrix[start:, start:end] - matrix[start:, :start] @ matrix[start:end, :start].T

@@ -26,6 +26,7 @@ _MAX_SLOTS = 1 << 24
 _GAIN = 15.0
 _SOFTENING = 5.0
 _BLOCK_CELLS = 1 << 24
+_FEWEST_ROWS_TO_MERGE = 1024
 _DUST = 1e-9  # relative: what subtracting fractional weights leaves of nothing
 _CANCELLED = 1e-7
 
@@ -59,7 +60,7 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
         return DenseTally(Gram.empty(self.width, self.slots))
 
     def count(self, x: Vectors, labels: np.ndarray, weights: np.ndarray, classes: int) -> Gram:
-        if self.share < 1:
+        if self.share < 1 or (x.merges_repeats and len(labels) > _FEWEST_ROWS_TO_MERGE):
             rows, weights = self._distinct_counted(x, labels, weights)
             x = x.take(rows)
             labels = labels[rows]
@@ -83,7 +84,9 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
         return hashes >> U(32) < self.share * 2**32
 
     def validate(self) -> None:
-        require(0 < self.width <= MAX_WIDTH and 0 <= self.slots <= _MAX_SLOTS, "the vectors' size is not valid")
+        require(
+            0 < self.width <= MAX_WIDTH and 0 <= self.slots <= _MAX_SLOTS, "the vectors' size is not valid"
+        )
         require(0 < len(self.ridges) <= MAX_VIEWS, "a part has too many views, or none")
         require(min(self.ridges) > 0 and 0 < self.share <= 1, "a discriminant is not valid")
 
@@ -328,7 +331,12 @@ def _seen_elsewhere(sources: Sources, weights: np.ndarray, seen: np.ndarray) -> 
 
 @kernel
 def _mark_seen_elsewhere(
-    indptr: np.ndarray, slots: np.ndarray, weights: np.ndarray, seen: np.ndarray, own: np.ndarray, kept: np.ndarray
+    indptr: np.ndarray,
+    slots: np.ndarray,
+    weights: np.ndarray,
+    seen: np.ndarray,
+    own: np.ndarray,
+    kept: np.ndarray,
 ) -> None:
     for row in range(len(weights)):
         for cell in range(indptr[row], indptr[row + 1]):

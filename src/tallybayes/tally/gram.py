@@ -133,7 +133,7 @@ class Gram:
 def is_sparse(values: np.ndarray) -> bool:
     """Judge from a few rows whether they are mostly zeros."""
     some = values[:: len(values) // 32 + 1]
-    return np.count_nonzero(some) < _SPARSE_SHARE * some.size
+    return int(np.count_nonzero(some)) < _SPARSE_SHARE * some.size
 
 
 def _products(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
