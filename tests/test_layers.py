@@ -10,7 +10,8 @@ SOURCE = Path(tallybayes.__file__).parent
 LAYERS = [
     "errors kernels parallel records __init__ __version__",
     "io",
-    "tally tokens",
+    "tokens",
+    "tally",
     "data",
     "options",
     "encoders",

@@ -146,3 +146,30 @@ def test_a_blank_model_can_be_stored_for_shards(tmp_path):
     model = TextClassifier().fit(X, y)
     model.blank().save(tmp_path / "blank")
     assert_same(load(tmp_path / "blank").fit(X, y), model, X)
+
+
+@pytest.mark.parametrize(
+    ("texts", "options"),
+    [
+        (["new york", "york new york", "北京 big apple"], {"ngrams": 3}),
+        ([["new york", "is"], ["", "is", "new york"], ["new", "york"]], {"ngrams": 2}),
+        (["x" * 5000 + " a", "b " + "x" * 5000, "c"], {"ngrams": 2}),
+    ],
+)
+@pytest.mark.parametrize("weights", [None, [0.1, 2, 3e9]])
+def test_terms_come_back_with_their_spellings_and_exact_counts(texts, options, weights, tmp_path):
+    model = TextClassifier("multinomial", **options).fit(texts, [0, 1, 1], weights)
+    model.save(tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    for each in (loaded, model):
+        each.partial_fit(texts[::-1], [2, 0, 1])
+    assert loaded.vocabulary_ == model.vocabulary_
+    np.testing.assert_array_equal(loaded.feature_count_, model.feature_count_)
+
+
+def test_a_loaded_index_finds_every_term(tmp_path):
+    """With so many sizes, some index has keys that wrap round its end."""
+    for size in range(1, 250, 3):
+        words = [f"w{size}x{word}" for word in range(size)]
+        TextClassifier("multinomial").fit([" ".join(words), "other"], [0, 1]).save(tmp_path / "model")
+        assert load(tmp_path / "model").forget([" ".join(words)], [0]).vocabulary_ == {"other": 0}

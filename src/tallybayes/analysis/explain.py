@@ -12,6 +12,7 @@ from tallybayes.data.schema import Batch
 from tallybayes.errors import TallyBayesError
 from tallybayes.models import bayes
 
+SEEN_BEFORE = "(same row, learnt before)"
 _CHUNK_ROWS = 512
 
 
@@ -43,7 +44,11 @@ def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.n
     scorers, log_priors, biases, _ = classifier.parameters
     batch = Batch(schema, rows)
     inputs = classifier.encode_batch(batch)
-    logs = classifier.score_encoded(inputs, bayes.Output.LOG_PROBABILITY)
+    blended = classifier.log_likelihoods(inputs)
+    scores = blended.copy()
+    classifier.correct(scores, inputs)
+    corrections = scores - blended
+    logs = bayes.posterior(scores, log_priors, biases, bayes.Output.LOG_PROBABILITY)
     best, next_best = np.argsort(-logs, axis=1, kind="stable")[:, :2].T
     first = np.where(first >= 0, first, np.where(best == second, next_best, best))
     second = np.where(second >= 0, second, np.where(best == first, next_best, best))
@@ -58,6 +63,8 @@ def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.n
     by_part = classifier.map_parts(
         lambda part: encoders[part].attribute(batch, scorers[part].contributions(inputs[part], first, second))
     )
+    seen_before = (corrections[each, first] - corrections[each, second]).tolist()
+    by_part.append([[(SEEN_BEFORE, amount)] if amount else [] for amount in seen_before])
     shown = schema.describe(rows)
     for encoder in encoders:
         for column, notes in encoder.cell_notes(batch).items():

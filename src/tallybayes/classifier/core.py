@@ -13,7 +13,7 @@ from tallybayes.data.rows import Rows, even_slices
 from tallybayes.data.schema import Batch
 from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError
 from tallybayes.models import bayes
-from tallybayes.models.base import Scorer
+from tallybayes.models.base import LeftOut, Scorer
 from tallybayes.parallel import map_in_order
 from tallybayes.tally.arithmetic import Commit, Stats, remainder, renumbered
 
@@ -197,13 +197,34 @@ class Classifier:
         return self.map_chunks(rows, lambda inputs: self.score_encoded(inputs, form))
 
     def score_encoded(self, inputs: Inputs, form: bayes.Output) -> np.ndarray:
-        scorers, priors, biases, _ = self.parameters
-        scores, *rest = self.map_parts(
-            lambda part: scorers[part].log_likelihood(inputs[part], form is bayes.Output.JOINT)
-        )
+        parameters = self.parameters
+        scores = self.log_likelihoods(inputs, form is bayes.Output.JOINT)
+        self.correct(scores, inputs)
+        return bayes.posterior(scores, parameters.log_priors, parameters.biases, form)
+
+    def log_likelihoods(self, inputs: Inputs, exact: bool = False) -> np.ndarray:
+        """Return the weighted sum of all views, rows × classes."""
+        scorers = self.parameters.scorers
+        scores, *rest = self.map_parts(lambda part: scorers[part].log_likelihood(inputs[part], exact))
         for more in rest:
             scores += more
-        return bayes.posterior(scores, priors, biases, form)
+        return scores
+
+    def correct(self, scores: np.ndarray, inputs: Inputs, left_out: LeftOut | None = None) -> None:
+        """Add to blended log-likelihoods the evidence of having learnt these very rows."""
+        parameters = self.parameters
+
+        def log_posterior(rows: np.ndarray) -> np.ndarray:
+            # Under the classes' own shares, so that given priors still move the odds by just their ratio.
+            weights = np.tile(self.class_weights + self.settings.options.prior_alpha, (len(rows), 1))
+            if left_out is not None:
+                weights[np.arange(len(rows)), left_out.labels[rows]] -= left_out.weights[rows]
+            log_priors = np.log(np.maximum(weights, 1e-300))
+            return bayes.posterior(scores[rows], log_priors, parameters.biases, bayes.Output.LOG_PROBABILITY)
+
+        for scorer, x in zip(parameters.scorers, inputs, strict=True):
+            if correction := scorer.correction(x, log_posterior, left_out):
+                scores[correction[0]] += correction[1]
 
     def map_chunks(self, rows: Rows, work: Callable[[Inputs], np.ndarray]) -> np.ndarray:
         """Apply `work` to the encoded rows, a chunk at a time on threads, and stack the results."""

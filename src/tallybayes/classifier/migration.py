@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from tallybayes.tally.term_counts import TermCounts
+from tallybayes.tally.term_storage import Spelling, terms_to_arrays
+
 Plain = dict[str, Any]  # as JSON gives it: nothing in it is checked yet
 
 _TYPES = {
@@ -51,6 +54,10 @@ def migrate(header: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[s
         defaults = defaults[len(weights) :]
         if likelihood["type"] == "category_likelihood":
             arrays[f"{at}/levels"] = np.frombuffer(json.dumps(levels).encode(), np.uint8)
+        elif likelihood["type"] == "term_likelihood":
+            terms = TermCounts(*(arrays.pop(f"{at}/{name}") for name in TermCounts._fields))
+            spelling = Spelling.whole(terms.keys, terms.spellings[:, 1], terms.text)
+            arrays |= {f"{at}/{name}": array for name, array in terms_to_arrays(terms, spelling).items()}
     return header, arrays
 
 

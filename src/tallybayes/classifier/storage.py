@@ -9,7 +9,7 @@ import numpy as np
 
 from tallybayes.classifier import recipes  # noqa: F401 (registers the usual parts, which spares searching for them)
 from tallybayes.classifier.archive import damaged, read_archive, write_archive
-from tallybayes.classifier.core import BatchStats, Classifier
+from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.migration import migrate
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Label, sorted_labels
@@ -47,11 +47,10 @@ def load(path: str | os.PathLike[str]) -> Classifier:
 
 def contents(classifier: Classifier) -> tuple[object, dict[str, np.ndarray]]:
     """Return the header and the arrays that a file holds of a classifier."""
-    stats = classifier.stats()
-    arrays = {"class_weights": stats.weights}
-    for part, part_stats in enumerate(stats.part_stats):
-        arrays |= prefixed(f"{part}/", part_stats.to_arrays())
-    return to_plain(Header(FORMAT, classifier.settings, tuple(stats.labels)), arrays), arrays
+    arrays = {"class_weights": classifier.class_weights}
+    for part, tally in enumerate(classifier.tallies):
+        arrays |= prefixed(f"{part}/", tally.to_arrays())
+    return to_plain(Header(FORMAT, classifier.settings, tuple(classifier.labels)), arrays), arrays
 
 
 def restore(plain: object, arrays: dict[str, np.ndarray]) -> Classifier:
@@ -95,9 +94,9 @@ def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
         weights.shape == (len(labels),) and weights.dtype == float, "the class weights have the wrong shape"
     )
     require(((weights >= 0) & (weights < 1e300)).all(), "a class weight is out of range")
-    part_stats = []
+    classifier = Classifier(settings.with_priors_for(labels))
+    classifier.labels = labels
+    classifier.class_weights = weights
     for at, part in enumerate(settings.parts):
-        part_stats.append(part.likelihood.restore(section(f"{at}/", arrays), weights))
-    classifier = Classifier(settings)
-    classifier.add(BatchStats(labels, weights, part_stats))
+        classifier.tallies[at] = part.likelihood.restore(section(f"{at}/", arrays), weights)
     return classifier

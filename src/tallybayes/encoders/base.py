@@ -67,6 +67,10 @@ class Encoder(ABC, Generic[Input]):
         """Turn what the likelihood drew into cells, by column."""
         return {}
 
+    def held_categories(self, tally: Any, /) -> Iterable[tuple[str, object]]:
+        """Return the categories that its part's tally holds, each as a column and a value."""
+        return ()
+
     def summaries(self, schema: Schema, /) -> list[Summary]:
         """Describe its features: all in one line, or each in its own."""
         return [{"name": self.feature_name(schema, 0)}]

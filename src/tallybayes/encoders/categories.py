@@ -12,6 +12,8 @@ from tallybayes.data.schema import CATEGORY, DATE, NUMBER, Batch, ColumnName, Sc
 from tallybayes.encoders.base import Encoder, Feature, InputType, Summary
 from tallybayes.encoders.bins import bin_codes, bin_range
 from tallybayes.records import stored
+from tallybayes.tally.dense import DenseTally
+from tallybayes.tally.levels import LevelCounts
 
 WEEKDAYS = ("Thursday", "Friday", "Saturday", "Sunday", "Monday", "Tuesday", "Wednesday")  # from 1970-01-01
 
@@ -68,6 +70,9 @@ class CategoryEncoder(Encoder[Levels]):
             for (column, edges, _), values in zip(self.entries, drawn, strict=True)
             if values is not None
         }
+
+    def held_categories(self, tally: DenseTally[LevelCounts]) -> list[tuple[str, object]]:
+        return [(self.entries[entry].column, value) for entry, value in tally.value.positions]
 
     def summaries(self, schema: Schema) -> list[Summary]:
         summaries: list[Summary] = []

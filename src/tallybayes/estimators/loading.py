@@ -3,6 +3,7 @@
 import os
 from typing import Any
 
+from tallybayes import kernels
 from tallybayes.classifier import storage
 from tallybayes.estimators.gda import GDA
 from tallybayes.estimators.naive_bayes import (
@@ -24,6 +25,7 @@ _BY_KIND = {
 
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` or the command line wrote, ready to predict and to go on learning."""
+    kernels.compile_in_background()
     classifier = storage.load(path)
     options = classifier.settings.options
     estimator = _BY_INPUT.get(options.input) or _BY_KIND.get(options.kind, GDA)

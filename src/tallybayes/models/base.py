@@ -1,6 +1,7 @@
 """What every likelihood does: count rows into a tally, and score rows from it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import field
 from typing import Any, Generic, NamedTuple, Protocol, Self
 
@@ -60,9 +61,12 @@ class Likelihood(ABC, Generic[Input, Kind]):
     def view_count(self) -> int:
         return 1
 
-    def restore(self, arrays: Arrays, class_weights: np.ndarray, /) -> Kind:
-        """Return the statistics that a model file holds, or raise ValueError."""
-        return self.new_tally().snapshot().from_arrays(arrays, class_weights)
+    def restore(self, arrays: Arrays, class_weights: np.ndarray, /) -> Tally[Kind]:
+        """Return the tally that a model file holds, or raise ValueError."""
+        tally = self.new_tally()
+        tally.renumber(np.zeros(0, np.int32), len(class_weights))
+        tally.restore(arrays, class_weights)
+        return tally
 
     def rescored(self, options: Options, /) -> Self:
         """Return a named model's likelihood with the scoring settings that `options` ask for."""
@@ -120,6 +124,12 @@ class Scorer(ABC, Generic[Input]):
             )()
             scores[rows] = likelihood.scorer(rest, self.weights).view_log_likelihoods(row)
         return scores if by_view else blended(scores, self.weights), False
+
+    def correction(
+        self, x: Input, log_posterior: Callable[[np.ndarray], np.ndarray], left_out: LeftOut | None, /
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return some rows and what to add to their scores, given `log_posterior(rows)` by all parts' views."""
+        return None
 
     def contributions(self, x: Input, first: np.ndarray, second: np.ndarray, /) -> Contributions:
         """Split each row's log-likelihood ratio, of its `first` class to its `second`, by feature."""

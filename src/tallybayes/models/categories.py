@@ -16,6 +16,7 @@ from tallybayes.models.base import LeftOut, Likelihood, Scorer, by_class, draw_i
 from tallybayes.models.term_scores import SMALLEST_ALPHA
 from tallybayes.options import Options
 from tallybayes.records import require, stored
+from tallybayes.tally.arithmetic import Tally
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.levels import LevelCounts, count_levels
 from tallybayes.tally.stored import Arrays
@@ -55,12 +56,13 @@ class CategoryLikelihood(Likelihood[Levels, LevelCounts]):
     def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
         return [feature | {"weight": weight} for feature, weight in zip(features, weights, strict=True)]
 
-    def restore(self, arrays: Arrays, class_weights: np.ndarray) -> LevelCounts:
-        stats = super().restore(arrays, class_weights)
+    def restore(self, arrays: Arrays, class_weights: np.ndarray) -> Tally[LevelCounts]:
+        tally = super().restore(arrays, class_weights)
         require(
-            all(0 <= column < len(self.declared) for column, _ in stats.positions), "a category has no column"
+            all(0 <= column < len(self.declared) for column, _ in tally.snapshot().positions),
+            "a category has no column",
         )
-        return stats
+        return tally
 
     def validate(self) -> None:
         require(

@@ -20,12 +20,6 @@ class Stats(Protocol):
     def renumbered(self, places: np.ndarray, classes: int, /) -> Self:
         """Move class i to `places[i]`, among so many classes. A class with no rows may be dropped, by -1."""
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        """Return what a model file holds of them."""
-
-    def from_arrays(self, arrays: Mapping[str, np.ndarray], class_weights: np.ndarray, /) -> Self:
-        """Restore statistics like these empty ones. Raise ValueError unless a kernel can trust them."""
-
 
 Kind = TypeVar("Kind", bound=Stats)
 
@@ -47,6 +41,14 @@ class Tally(ABC, Generic[Kind]):
     @abstractmethod
     def snapshot(self) -> Kind:
         """Return all that is held."""
+
+    @abstractmethod
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        """Return what a model file holds of it."""
+
+    @abstractmethod
+    def restore(self, arrays: Mapping[str, np.ndarray], class_weights: np.ndarray, /) -> None:
+        """Fill an empty tally from a model file. Raise ValueError unless a kernel can trust the arrays."""
 
     @property
     def bytes_used(self) -> int:

@@ -5,12 +5,18 @@ from typing import Protocol, Self, TypeVar
 import numpy as np
 
 from tallybayes.tally.arithmetic import Commit, Stats, Tally
+from tallybayes.tally.stored import Arrays
 
 
 class DenseStats(Stats, Protocol):
     def plus(self, more: Self, /) -> Self: ...
 
     def minus(self, less: Self, /) -> Self: ...
+
+    def to_arrays(self) -> dict[str, np.ndarray]: ...
+
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray, /) -> Self:
+        """Restore statistics like these empty ones, or raise ValueError."""
 
 
 Kind = TypeVar("Kind", bound=DenseStats)
@@ -32,3 +38,9 @@ class DenseTally(Tally[Kind]):
 
     def snapshot(self) -> Kind:
         return self.value
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return self.value.to_arrays()
+
+    def restore(self, arrays: Arrays, class_weights: np.ndarray) -> None:
+        self.add(self.value.from_arrays(arrays, class_weights))

@@ -4,10 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.records import require
 from tallybayes.tally import term_kernels
 from tallybayes.tally.arithmetic import by_label, renumbered
-from tallybayes.tally.stored import Arrays, array_fields, check_arrays, check_rows
 from tallybayes.tally.term_kernels import LENGTH, START
 
 
@@ -26,37 +24,20 @@ class TermCounts(NamedTuple):
         rows = renumbered(self.rows, places, classes)
         return self._replace(classes=places.astype(np.int32)[self.classes], rows=rows)
 
-    def to_arrays(self) -> dict[str, np.ndarray]:
-        return array_fields(self)
-
-    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "TermCounts":
-        check_arrays(arrays, self.to_arrays())
-        terms = TermCounts(**arrays)
-        check_rows(terms.rows, class_weights)
-        count = len(terms.keys)
-        entries = len(terms.classes)
-        shapes = terms.runs.shape, terms.spellings.shape, terms.values.shape
-        require(
-            shapes == ((count, 3), (count, 2), (entries, self.values.shape[1])),
-            "the terms have the wrong shape",
+    def take(self, terms: np.ndarray) -> "TermCounts":
+        """Return the counts of some terms, with their entries end to end."""
+        runs = self.runs[terms]
+        entries = run_entries(runs)
+        runs[:, START] = packed(runs[:, LENGTH])
+        return TermCounts(
+            self.keys[terms],
+            runs,
+            self.classes[entries],
+            self.values[entries],
+            self.rows,
+            self.spellings[terms],
+            self.text,
         )
-        for bounds, size in ((terms.runs, entries), (terms.spellings, len(terms.text))):
-            lengths = bounds[:, LENGTH]
-            fits = lengths.max(initial=0) <= size == lengths.sum(dtype=np.int64)
-            require(
-                fits and np.array_equal(bounds[:, START], packed(lengths)), "the terms overlap or overrun"
-            )
-        rising = np.ones(entries + 1, bool)
-        rising[1:-1] = terms.classes[1:] > terms.classes[:-1]
-        rising[terms.runs[:, START]] = True
-        require(
-            rising.all() and terms.classes.max(initial=-1) < len(class_weights),
-            "a term's classes are out of order",
-        )
-        # Keys are hashes, so they spread evenly. Ones that didn't would make the index take quadratic time.
-        buckets = (terms.keys >> np.uint64(7)) % np.uint64(1 << max(count.bit_length() - 5, 0))
-        require(np.bincount(buckets.astype(np.int64)).max(initial=0) < 1000, "the terms' keys are not hashes")
-        return terms
 
 
 class Lookup(NamedTuple):
@@ -130,3 +111,9 @@ def copy_runs(source: np.ndarray, runs: np.ndarray, target: np.ndarray, places: 
 def packed(lengths: np.ndarray) -> np.ndarray:
     """Where runs of these lengths start when they lie end to end."""
     return lengths.cumsum(dtype=np.int64) - lengths
+
+
+def run_entries(runs: np.ndarray) -> np.ndarray:
+    """Return the positions that runs cover, run by run."""
+    lengths = runs[:, LENGTH]
+    return np.arange(lengths.sum()) + np.repeat(runs[:, START] - packed(lengths), lengths)

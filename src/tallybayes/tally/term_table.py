@@ -9,10 +9,13 @@ import threading
 import numpy as np
 
 from tallybayes.errors import TallyError
+from tallybayes.records import require
 from tallybayes.tally import term_kernels
 from tallybayes.tally.arithmetic import Commit, Tally, impossible_removal, remainder, renumbered
-from tallybayes.tally.term_counts import Lookup, TermCounts, copy_runs, packed
+from tallybayes.tally.stored import Arrays
+from tallybayes.tally.term_counts import Lookup, TermCounts, copy_runs, packed, run_entries
 from tallybayes.tally.term_kernels import LENGTH, ROOM, START
+from tallybayes.tally.term_storage import Spelling, terms_from_arrays, terms_to_arrays
 
 MAX_ENTRIES = 2**31 - 1
 _NO_DICTIONARY = np.zeros(0, bool)
@@ -43,6 +46,7 @@ class TermTable(Tally[TermCounts]):
         self._pool_used = 0
         self._text_used = 0
         self._lock = threading.Lock()  # a reader must never pair old arrays with new ones
+        self._unexpanded: Spelling | None = None  # a loaded table's, until it needs them spelt out
         self._dictionary = dictionary
         self._bounded = bounded
         if dictionary is not None:
@@ -64,6 +68,29 @@ class TermTable(Tally[TermCounts]):
             declared = _NO_DICTIONARY if self._dictionary is None else numbers > 0
             runs = self._runs.take(numbers, axis=0)
             return Lookup(runs, self._classes, self._values, self.rows, self.totals, self.size, declared)
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return terms_to_arrays(self.snapshot())
+
+    def restore(self, arrays: Arrays, class_weights: np.ndarray) -> None:
+        stored = terms_from_arrays(arrays, self.totals.shape[1], class_weights)
+        if self._dictionary is not None:
+            self.add(stored.counts)
+            return
+        terms = stored.counts
+        require(terms.runs[:, LENGTH].all(), "a term has no count")
+        self._keys = np.concatenate([self._keys, terms.keys])
+        self._runs = np.concatenate([self._runs, terms.runs])
+        self._index = _index_of(terms.keys)
+        self._classes = terms.classes
+        self._values = terms.values
+        self._unexpanded = stored.spelling
+        self._numbered = len(self._keys)
+        self._alive = len(terms.keys)
+        self._pool_used = len(terms.classes)
+        self.rows = terms.rows
+        for measure, values in enumerate(terms.values.T):
+            self.totals[:, measure] = np.bincount(terms.classes, values, len(terms.rows))
 
     def add(self, more: TermCounts) -> None:
         with self._lock:
@@ -110,7 +137,7 @@ class TermTable(Tally[TermCounts]):
         if self._bounded:
             present = self._values[:, 0].copy()
             present[places] = values[:, 0]
-            live = self._live_entries()
+            live = run_entries(self._runs[: self._numbered])
             remainder(rows[self._classes[live]], present[live])
 
         def commit() -> None:
@@ -136,6 +163,7 @@ class TermTable(Tally[TermCounts]):
     def snapshot(self) -> TermCounts:
         """A packed copy of the known terms, with no trace of forgotten ones."""
         with self._lock:
+            self._expand_spellings()
             numbers = np.arange(1, self._numbered)
             if self._dictionary is None:
                 numbers = numbers[self._runs[1 : self._numbered, LENGTH] > 0]
@@ -150,7 +178,7 @@ class TermTable(Tally[TermCounts]):
 
     def entries(self) -> tuple[np.ndarray, np.ndarray]:
         """Every entry's class and values, in no set order."""
-        live = self._live_entries()
+        live = run_entries(self._runs[: self._numbered])
         return self._classes[live], self._values[live]
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -175,6 +203,7 @@ class TermTable(Tally[TermCounts]):
         new = (numbers == 0).nonzero()[0]
         if not len(new):
             return numbers
+        self._expand_spellings()
         first = self._numbered
         last = self._numbered + len(new)
         spellings = terms.spellings.take(new, axis=0)
@@ -194,10 +223,12 @@ class TermTable(Tally[TermCounts]):
         numbers[new] = self._find(terms.keys[new], grow=True)
         return numbers
 
-    def _live_entries(self) -> np.ndarray:
-        runs = self._runs[: self._numbered]
-        lengths = runs[:, LENGTH]
-        return np.arange(lengths.sum()) + np.repeat(runs[:, START] - packed(lengths), lengths)
+    def _expand_spellings(self) -> None:
+        if self._unexpanded is not None:
+            spellings, self._text = self._unexpanded.expanded()
+            self._spellings = np.concatenate([self._spellings, spellings])
+            self._text_used = len(self._text)
+            self._unexpanded = None
 
     def _repack(self, needed: int) -> None:
         """Move to a larger pool, leaving behind the gaps where runs used to lie."""
@@ -218,6 +249,22 @@ class TermTable(Tally[TermCounts]):
         copy_runs(self._values, runs, values, starts)
         runs[:, START] = starts
         return classes, values
+
+
+def _index_of(keys: np.ndarray) -> np.ndarray:
+    """Lay out, by sorting, the open-addressed index that `number_keys` searches."""
+    size = 2 << (len(keys) + 1).bit_length()
+    slots = (keys >> np.uint64(1)) & np.uint64(size - 1)
+    numbers = np.arange(1, len(keys) + 1)
+    ordered = np.sort(slots << np.uint64(32) | numbers.view(np.uint64))
+    # Each key takes its own slot, or the one after the key before it.
+    places = np.maximum.accumulate((ordered >> np.uint64(32)).view(np.int64) - numbers) + numbers
+    inside = places.searchsorted(size)
+    index = np.zeros(size, np.int32)
+    index[places[:inside]] = ordered[:inside].astype(np.int32)
+    if inside < len(keys):  # the last few wrap round
+        index[(index == 0).nonzero()[0][: len(keys) - inside]] = ordered[inside:].astype(np.int32)
+    return index
 
 
 def _with_room(array: np.ndarray, length: int) -> np.ndarray:

@@ -3,6 +3,9 @@
 Keys are stored in model files, so the hash here is part of the file format.
 """
 
+from functools import reduce
+from typing import Any
+
 import numpy as np
 
 from tallybayes.kernels import helper, kernel, prefetch
@@ -151,6 +154,17 @@ def _mix(value: np.uint64) -> np.uint64:
     return value ^ (value >> U(29))
 
 
+@helper
+def _followed_by(key: Any, word_key: Any) -> Any:
+    """Return the key of an n-gram, which is odd, from those of its start and its last word. For numbers or arrays."""
+    return _mix(key * _SECOND_MULTIPLIER + word_key) | U(1)
+
+
+def ngram_keys(word_keys: np.ndarray) -> np.ndarray:
+    """Return the key of each row of words."""
+    return reduce(_followed_by, word_keys.T)
+
+
 @kernel
 def hash_tokens(lanes: np.ndarray, token_starts: np.ndarray, keys: np.ndarray) -> None:
     """Hash eight bytes at a time from `lanes`, the text as 64-bit integers. A word's key is even."""
@@ -204,7 +218,7 @@ def collect_terms(
             for at in range(count):
                 key = token_keys[U(first + at)]
                 for following in range(first + at + 1, first + at + order):
-                    key = _mix(key * _SECOND_MULTIPLIER + token_keys[U(following)]) | parity
+                    key = _followed_by(key, token_keys[U(following)])
                 if slots:
                     key = (_mix((key >> U(1)) % slots + U(1)) & ~U(1)) | parity
                 row_keys[at] = key
