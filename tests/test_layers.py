@@ -9,6 +9,7 @@ import tallybayes
 SOURCE = Path(tallybayes.__file__).parent
 LAYERS = [
     "errors kernels parallel records __init__ __version__",
+    "addresses",
     "io",
     "tokens",
     "tally",
@@ -20,7 +21,7 @@ LAYERS = [
     "tuning",
     "analysis",
     "comparison",
-    "mail report distributed",
+    "mail report distributed serving",
     "plots",
     "estimators cli",
     "__main__",

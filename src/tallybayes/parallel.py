@@ -49,6 +49,18 @@ def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
             yield made.pop()
 
 
+@contextmanager
+def on_this_thread() -> Iterator[None]:
+    """Keep the block's work on the calling thread, where nothing is read ahead."""
+    was_busy = hasattr(_worker, "busy")
+    _worker.busy = True
+    try:
+        yield
+    finally:
+        if not was_busy:
+            del _worker.busy
+
+
 def _map_on_threads(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:

@@ -1,5 +1,7 @@
 """Why a row got its class: the log-odds between two classes, as a sum of one term for each word or column."""
 
+import math
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -31,6 +33,25 @@ def explain(classifier: Classifier, rows: Rows, label: Any = None, against: Any 
     return [
         each for chunk in chunks for each in _explain(classifier, rows[chunk], first[chunk], second[chunk])
     ]
+
+
+def as_plain(explanation: Explanation, top: int | None = None) -> dict[str, object]:
+    """Return an explanation as JSON can hold it, with all of its contributions or the `top` largest."""
+
+    def finite(number: float) -> float | None:
+        return number if math.isfinite(number) else None
+
+    return {
+        "label": explanation.label,
+        "against": explanation.against,
+        "probability": finite(explanation.probability),
+        "log_odds": finite(explanation.log_odds),
+        "prior": finite(explanation.prior),
+        "contributions": {
+            name: finite(amount) for name, amount in islice(explanation.contributions.items(), top)
+        },
+        "values": explanation.values,
+    }
 
 
 def _places(classifier: Classifier, named: Any, count: int) -> np.ndarray:

@@ -38,12 +38,8 @@ class Rule:
     flag_novel: bool = False
 
     def __post_init__(self) -> None:
-        if self.top is not None and (
-            isinstance(self.top, bool) or not isinstance(self.top, Integral) or self.top < 1
-        ):
-            raise TallyBayesError(
-                f"the number of top classes must be a whole number above 0, not {self.top!r:.40}"
-            )
+        if self.top is not None:
+            checked_top(self.top)
         for name in ("threshold", "priors"):
             if not isinstance(getattr(self, name), Mapping | None):
                 raise TallyBayesError(f'{name} must map classes to probabilities, like {{"fraud": 0.2}}')
@@ -169,6 +165,13 @@ class Decider:
     @cached_property
     def _probability_names(self) -> list[str]:
         return [f"p_{label}" for label in self._labels]
+
+
+def checked_top(count: object) -> int:
+    """Return how many of the top items are wanted, or raise an error."""
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise TallyBayesError(f"the number of top items must be a whole number above 0, not {count!r:.40}")
+    return int(count)
 
 
 def top_places(scores: np.ndarray, count: int) -> np.ndarray:

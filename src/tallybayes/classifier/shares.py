@@ -1,7 +1,9 @@
 """Class shares other than those of training: given by the user, or estimated from unlabelled rows."""
 
+import copy
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from numbers import Real
 
 import numpy as np
@@ -40,6 +42,19 @@ def completed_shares(classifier: Classifier, given: Mapping[Label, float]) -> np
         shares *= max(1 - total, 0) / shares.sum()
     shares[places] = values
     return shares
+
+
+def with_shares(classifier: Classifier, given: Mapping[Label, float]) -> Classifier:
+    """Return a copy of a classifier that has the given class shares for its priors."""
+    if not isinstance(given, Mapping):
+        raise TallyBayesError('priors must map classes to shares, like {"fraud": 0.2}')
+    priors = tuple(zip(classifier.labels, completed_shares(classifier, given).tolist(), strict=True))
+    settings = classifier.settings
+    options = replace(settings.options, priors=priors)
+    changed = copy.deepcopy(classifier)
+    # The estimate was made under the old shares.
+    changed.rescore(replace(settings, options=options, priors=priors, estimate=None))
+    return changed
 
 
 def checked_share(value: object, name: str) -> float:

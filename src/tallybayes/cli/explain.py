@@ -1,5 +1,4 @@
 import argparse
-import math
 
 from tallybayes.cli import arguments as shared
 
@@ -24,7 +23,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.analysis.explain import explain
+    from tallybayes.analysis.explain import as_plain, explain
     from tallybayes.analysis.explanation import as_text
     from tallybayes.classifier import storage
     from tallybayes.cli import console, inputs
@@ -38,16 +37,6 @@ def run(arguments: argparse.Namespace) -> None:
         (each for rows in pieces for each in explain(classifier, rows, first, second)), 1
     ):
         if arguments.json:
-            fields = {
-                name: getattr(found, name)
-                for name in ("label", "against", "probability", "log_odds", "prior")
-            }
-            fields = {
-                name: None if own in (math.inf, -math.inf) or own != own else own
-                for name, own in fields.items()
-            }
-            console.show_json(
-                {"row": number} | fields | {"contributions": found.contributions, "values": found.values}
-            )
+            console.show_json({"row": number} | as_plain(found))
         else:
             print("\n" * (number > 1) + f"{number}. " + as_text(found, arguments.top, console.wants_colour()))

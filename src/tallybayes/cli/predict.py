@@ -1,89 +1,167 @@
+"""`predict`."""
+
 import argparse
-from collections.abc import Iterable, Iterator
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli import deciding
 from tallybayes.errors import TallyBayesError
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tallybayes.classifier.answers import Answers
+    from tallybayes.classifier.decisions import Decider
+    from tallybayes.data.rows import Rows
+    from tallybayes.io.source import Source
+
+    Kept = dict[str, pa.Array]
+    Read = Callable[..., Iterator[tuple[Rows, Kept]]]
+
+_MOST_SHARES_SHOWN = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
     shared.add_data(parser, or_text=True)
+    parser.add_argument(
+        "--lines",
+        action="store_true",
+        help="answer each line of standard input as it comes: a text, or a JSON row",
+    )
     shared.add_table_output(parser)
     shared.add_columns(parser, label=False)
     shared.add_keep(parser)
     parser.add_argument(
-        "--min-probability", metavar="P", type=shared.probability, help="leave less sure rows undecided"
+        "--keep-all", action="store_true", help="write every column of DATA, and then the answers"
     )
-    parser.add_argument(
-        "--flag-novel", action="store_true", help="mark the rows that are unlike any in training"
+    deciding.add_decisions(parser).add_argument(
+        "--adapt-priors",
+        action="store_true",
+        help="estimate the classes' shares from these rows, and use those",
     )
     shared.add_scheduler(parser)
     shared.example(
         parser,
         run,
         "predict reviews.model new.csv --keep id -o rated.csv",
+        "predict intents.model new.csv --keep-all --top 3 --max-error 0.05",
         'predict reviews.model --text "Cold, and late"',
     )
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier import novelty, storage
+    from tallybayes.classifier import storage
+    from tallybayes.classifier.decisions import Decider
     from tallybayes.cli import inputs
     from tallybayes.io.writers import open_writer
+    from tallybayes.parallel import on_this_thread
 
+    _check(arguments)
+    classifier = storage.load(arguments.model)
+    texts = None if arguments.lines else inputs.given_texts(classifier, arguments)
+    decider = Decider(classifier, deciding.rule_of(arguments, partial(inputs.named_class, classifier)))
+    with open_writer(arguments.output, arguments.output_format) as writer:
+        if arguments.lines:
+            with on_this_thread():  # threads would wait for more lines before writing an answer
+                writer.write(_tables_of_lines(decider, arguments))
+        elif texts:
+            decider = _adapted(decider, [texts]) if arguments.adapt_priors else decider
+            writer.write([_table(decider.answers(texts), _kept_texts(decider, texts, arguments), arguments)])
+        else:
+            writer.write(_tables_of_files(decider, arguments))
+
+
+def _check(arguments: argparse.Namespace) -> None:
     shared.check_output(arguments.output, [arguments.model, *arguments.data])
     shared.check_scheduler(arguments)
-    classifier = storage.load(arguments.model)
-    texts = inputs.given_texts(classifier, arguments)
-    if texts and arguments.keep:
-        raise TallyBayesError("--keep copies columns of data files, and --text has none")
-    job = classifier, arguments, novelty.cutoff(classifier) if arguments.flag_novel else None
-    with open_writer(arguments.output, arguments.output_format) as writer:
-        tables: Iterable[Any]
-        if texts:
-            tables = [_table(job, (texts, {}))]
-        else:
-            tables = (
-                _on_cluster(job)
-                if arguments.scheduler
-                else _tables(job, inputs.unlabelled_batches(classifier, arguments, arguments.keep))
-            )
-        writer.write(tables)
+    if arguments.keep and (arguments.text or arguments.lines):
+        flag = "--lines" if arguments.lines else "--text"
+        raise TallyBayesError(f"--keep copies columns of data files, and {flag} has none: try --keep-all")
+    if arguments.lines and (arguments.text or arguments.data not in ([], ["-"])):
+        raise TallyBayesError("--lines reads standard input: give no DATA or --text")
+    if arguments.adapt_priors and arguments.lines:
+        raise TallyBayesError(
+            "--adapt-priors needs all of the rows first, and --lines can't wait: give --prior"
+        )
+    if arguments.adapt_priors and (arguments.prior or arguments.max_error is not None):
+        raise TallyBayesError(
+            f"give either --adapt-priors or {'--prior' if arguments.prior else '--max-error'}"
+        )
 
 
-def _table(job: Any, batch: tuple[Any, dict[str, Any]]) -> Any:
+def _adapted(decider: "Decider", batches: "Iterable[Rows]") -> "Decider":
+    """Return a decider with the class shares of these rows, and say what they are."""
+    from tallybayes.classifier.decisions import Decider
+    from tallybayes.classifier.shares import estimate_shares
+    from tallybayes.cli import console
+
+    shares = estimate_shares(decider.classifier, batches)
+    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:_MOST_SHARES_SHOWN]
+    rest = f" and {len(shares) - len(largest):,} more" if len(shares) > len(largest) else ""
+    console.note(f"estimated shares: {', '.join(f'{label} {shares[label]:.1%}' for label in largest)}{rest}")
+    return Decider(decider.classifier, replace(decider.rule, priors=shares))
+
+
+def _table(answers: "Answers", kept: "Kept", arguments: argparse.Namespace) -> "pa.Table":
     import pyarrow as pa
 
-    from tallybayes.classifier.files import predictions
+    from tallybayes.classifier.answers import as_arrow
 
-    (classifier, arguments, cutoff) = job
-    (rows, kept) = batch
-    columns = predictions(classifier, rows, arguments.min_probability, cutoff)
-    if clashes := columns.keys() & kept.keys():
-        raise TallyBayesError(f"--keep {clashes.pop()} would have the same name as a column of the output")
-    return pa.Table.from_arrays([*columns.values(), *kept.values()], names=[*columns, *kept])
-
-
-def _tables(job: Any, batches: Iterable[Any]) -> Iterator[Any]:
-    from tallybayes.parallel import map_in_order
-
-    return map_in_order(partial(_table, job), batches)
+    columns = as_arrow(answers)
+    if clashes := sorted(columns.keys() & kept.keys()):
+        raise TallyBayesError(
+            f"the kept column {clashes[0]!r} would have the same name as a column of the output"
+        )
+    columns = kept | columns if arguments.keep_all else columns | kept
+    return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 
 
-def _tables_of_piece(job: Any, read: Any, source: Any) -> Iterator[Any]:
-    return _tables(job, read(source))
+def _kept_texts(decider: "Decider", texts: list[str], arguments: argparse.Namespace) -> "Kept":
+    from tallybayes.io.arrays import from_python
+
+    schema = decider.classifier.settings.schema
+    name = schema.column_name(0) if schema.input == "text" else "line"
+    return {name: from_python(texts)} if arguments.keep_all else {}
 
 
-def _on_cluster(job: Any) -> Iterator[Any]:
+def _tables_of_lines(decider: "Decider", arguments: argparse.Namespace) -> "Iterator[pa.Table]":
+    from tallybayes.cli.lines import answered_lines
+
+    for answers, lines in answered_lines(decider, shared.read_options(arguments).encoding):
+        yield _table(answers, _kept_texts(decider, lines, arguments), arguments)
+        sys.stdout.flush()  # the writer asks for the next table only once it has written this one
+
+
+def _tables_of_files(decider: "Decider", arguments: argparse.Namespace) -> "Iterator[pa.Table]":
     from tallybayes.cli import console, inputs
-    from tallybayes.distributed.cluster import connect
 
-    classifier, arguments, _ = job
     with (
-        inputs.unlabelled(classifier, arguments, arguments.keep) as (source, read),
-        connect(arguments.scheduler, console.note) as cluster,
+        inputs.unlabelled(decider.classifier, arguments, arguments.keep) as (source, read),
         console.Progress(source.size) as progress,
     ):
-        yield from cluster.predictions(source, partial(_tables_of_piece, job, read), progress.new_pass())
+        if arguments.adapt_priors:
+            decider = _adapted(decider, (rows for rows, _ in read(source, progress=progress.new_pass())))
+        if arguments.keep_all:
+            read = partial(read, keep=source.columns)
+        if not arguments.scheduler:
+            yield from _tables(decider, arguments, partial(read, progress=progress.new_pass()), source)
+            return
+        from tallybayes.distributed.cluster import connect
+
+        with connect(arguments.scheduler, console.note) as cluster:
+            yield from cluster.predictions(
+                source, partial(_tables, decider, arguments, read), progress.new_pass()
+            )
+
+
+def _tables(
+    decider: "Decider", arguments: argparse.Namespace, read: "Read", source: "Source"
+) -> "Iterator[pa.Table]":
+    from tallybayes.parallel import map_in_order
+
+    return map_in_order(lambda batch: _table(decider.answers(batch[0]), batch[1], arguments), read(source))

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -13,13 +14,15 @@ from sklearn.utils.validation import column_or_1d
 
 from tallybayes.analysis.explain import explain
 from tallybayes.analysis.explanation import Explanation
-from tallybayes.classifier import density, novelty, storage
+from tallybayes.classifier import density, novelty, shares, storage
+from tallybayes.classifier.answers import UNDECIDED
 from tallybayes.classifier.core import Classifier, label_array
+from tallybayes.classifier.decisions import Decider, Rule, checked_top
 from tallybayes.classifier.settings import Estimate, Settings
-from tallybayes.data.examples import Examples, encode_labels
+from tallybayes.data.examples import Examples, Label, encode_labels
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
-from tallybayes.errors import DataError, TallyBayesError, TallyError
+from tallybayes.errors import DataError, TallyError
 from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.tuning import fitting, tuner
@@ -78,17 +81,110 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     # Predicting
 
-    def predict(self, X: Any, *, min_probability: float | None = None, undecided: Any = None) -> np.ndarray:
-        """The likeliest class, or `undecided` where its probability is below `min_probability`."""
+    def predict(
+        self,
+        X: Any,
+        *,
+        threshold: Mapping[Label, float] | None = None,
+        min_probability: float | None = None,
+        max_error: float | None = None,
+        undecided: object = None,
+    ) -> np.ndarray:
+        """Return each row's class: the likeliest, unless a threshold or a demand for certainty says otherwise.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+        threshold : dict of class to probability, optional
+            Such a class is predicted when, and only when, it reaches its probability.
+        min_probability : float, optional
+            Less sure rows are left undecided.
+        max_error : float, optional
+            So many rows are left undecided that the rest keep to this error rate. It needs a tuned model, and
+            raises if that has seen too few rows to promise it.
+        undecided : object, default None
+            What an undecided row gets.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.predict(["win", "win cash"], threshold={"spam": 0.75}).tolist()
+        ['ham', 'spam']
+        """
         classifier = self.classifier_
-        if min_probability is None:
-            return classifier.parameters.labels[classifier.predict_scores(self._rows(X), bayes.Output.BEST)]
-        if not 0 <= min_probability <= 1:
-            raise TallyBayesError(f"min_probability must be from 0 to 1, not {min_probability!r}")
-        probabilities = self.predict_proba(X)
-        labels = classifier.parameters.labels.astype(object)[probabilities.argmax(axis=1)]
-        labels[probabilities.max(axis=1) < min_probability] = undecided
-        return labels
+        labels = classifier.parameters.labels
+        if threshold is None and min_probability is None and max_error is None:
+            return labels[classifier.predict_scores(self._rows(X), bayes.Output.BEST)]
+        decider = Decider(
+            classifier, Rule(threshold=threshold, min_probability=min_probability, max_error=max_error)
+        )
+        places = decider.choose(self._rows(X))
+        if not decider.may_abstain:
+            return labels[places]
+        answers = labels.astype(object)[places]
+        answers[places == UNDECIDED] = undecided
+        return answers
+
+    def predict_top(self, X: Any, k: int = 3) -> tuple[np.ndarray, np.ndarray]:
+        """Return each row's likeliest classes and their probabilities, the likeliest first.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+        k : int, default 3
+            How many. A model with fewer classes gives them all.
+
+        Returns
+        -------
+        labels, probabilities : ndarray of shape (rows, k)
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["pay", "ship ship", "bug"], ["billing", "post", "tech"])
+        >>> model.predict_top(["ship my bug, ship it"], k=2)[0].tolist()
+        [['post', 'tech']]
+        """
+        places, probabilities = Decider(self.classifier_, Rule(top=checked_top(k))).top(self._rows(X))
+        return self.classifier_.parameters.labels[places], probabilities
+
+    def estimate_priors(self, X: Any) -> dict[Label, float]:
+        """Estimate each class's share among unlabelled rows, however far that is from its share in training.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [1], [9], [10]], ["low", "low", "high", "high"])
+        >>> round(model.estimate_priors([[0]] * 900 + [[10]] * 100)["low"], 2)
+        0.9
+        """
+        return shares.estimate_shares(self.classifier_, [self._rows(X)])
+
+    def with_priors(self, priors: Mapping[Label, float]) -> Self:
+        """Return a new model with the same rows and other class shares.
+
+        Parameters
+        ----------
+        priors : dict of class to share
+            Classes that are not named divide the rest in their present proportions.
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [1], [9], [10]], ["low", "low", "high", "high"])
+        >>> model.with_priors({"low": 0.9}).predict_proba([[5]]).round(2).tolist()
+        [[0.1, 0.9]]
+        """
+        classifier = shares.with_shares(self.classifier_, priors)
+        name = next((ours for ours, option in self._option_names.items() if option == "priors"), "priors")
+        return (
+            clone(self).set_params(**{name: classifier.settings.options.argument("priors")}).adopt(classifier)
+        )
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """p(y|x), with a column for each of `classes_`."""

@@ -1,0 +1,148 @@
+"""What the server does with one loaded model, apart from HTTP: plain data in, plain data out."""
+
+import json
+from collections.abc import Collection, Mapping
+from dataclasses import fields, replace
+from functools import lru_cache
+
+from tallybayes.analysis.explain import as_plain, explain
+from tallybayes.analysis.summary import summary
+from tallybayes.classifier import storage
+from tallybayes.classifier.answers import Answers, as_records
+from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.decisions import Decider, Rule, checked_top
+from tallybayes.classifier.shares import estimate_shares
+from tallybayes.errors import TallyBayesError
+from tallybayes.serving.rows import Json, RowError, RowReader, json_type
+
+MOST_ROWS = 10_000
+MOST_EXPLAINED_ROWS = 1000
+MOST_VALUES = 2_000_000  # in a request's rows once their missing cells are filled in, or in its answer
+_RULE_KEYS = tuple(field.name for field in fields(Rule))
+_CACHED_RULES = 16
+# Between them they take each path through the tokenizer.
+_WARMING_TEXTS = ("Café 中文 😀 http://example.com 12", "")
+
+
+class TooLargeError(TallyBayesError):
+    """A request is past a stated limit."""
+
+
+class Service:
+    """A classifier, and the rule by which it decides unless a request gives its own.
+
+    Another kind of model overrides `answers`, and adds the keys that its requests have to `predict_keys`.
+    """
+
+    predict_keys: tuple[str, ...] = ("rows", *_RULE_KEYS, "adapt_priors", "keep_all")
+    explain_keys: tuple[str, ...] = ("rows", "label", "against", "top")
+
+    def __init__(self, classifier: Classifier, rule: Rule) -> None:
+        self.classifier = classifier
+        self.reader = RowReader(classifier.settings)
+        self._labels = {str(label): label for label in classifier.labels}  # JSON's keys are all strings
+        self._rule = rule
+        self._decider = self._new_decider({})
+        self._decider_for = lru_cache(_CACHED_RULES)(lambda options: self._new_decider(json.loads(options)))
+
+    def predict(self, request: Json) -> dict[str, Json]:
+        """Answer `{"rows": [...]}` and its options with a record for each row."""
+        rows = self.checked_rows(request, self.predict_keys, MOST_ROWS)
+        keeps_rows = _flag(request, "keep_all")
+        options = {key: request[key] for key in _RULE_KEYS if key in request}
+        reply: dict[str, Json] = {}
+        if _flag(request, "adapt_priors") and rows:
+            if options.get("priors"):
+                raise TallyBayesError("give either priors or adapt_priors")
+            reply["priors"] = self.reader.apply(
+                lambda prepared: estimate_shares(self.classifier, [prepared]), rows
+            )
+            decider = self._new_decider(options | reply)
+        else:
+            decider = self._decider_for(json.dumps(options)) if options else self._decider
+        if len(rows) * decider.width > MOST_VALUES:
+            raise TooLargeError(
+                f"the answer would have over {MOST_VALUES:,} values: send fewer rows, or set top"
+            )
+        records = as_records(self.answers(request, decider)) if rows else []
+        if keeps_rows:
+            records = [self._with_row(at, records[at], row) for at, row in enumerate(rows)]
+        return {"predictions": records} | reply
+
+    def answers(self, request: dict[str, Json], decider: Decider) -> Answers:
+        """Decide a checked request's rows, of which there is at least one."""
+        return self.reader.apply(decider.answers, request["rows"])
+
+    def explain(self, request: Json) -> dict[str, Json]:
+        """Answer `{"rows": [...]}` with the evidence in each row."""
+        rows = self.checked_rows(request, self.explain_keys, MOST_EXPLAINED_ROWS)
+        label = self._label(request.get("label"))
+        against = self._label(request.get("against"))
+        top = None if request.get("top") is None else min(checked_top(request["top"]), MOST_VALUES)
+        if not rows:
+            return {"explanations": []}
+        found = self.reader.apply(lambda prepared: explain(self.classifier, prepared, label, against), rows)
+        return {"explanations": [as_plain(explanation, top) for explanation in found]}
+
+    def describe(self) -> dict[str, Json]:
+        """Return the model's classes, columns, parts and estimate, as `inspect` gives them."""
+        return summary(self.classifier)
+
+    def example(self) -> dict[str, Json]:
+        """Return a request that both `predict` and `explain` answer."""
+        return {"rows": [self.reader.example()]}
+
+    def warm(self) -> None:
+        """Derive the parameters and run each loop that requests will, so that the first waits for neither."""
+        (row,) = self.example()["rows"]
+        rows = [row, *_WARMING_TEXTS] if isinstance(row, str) else [row, row]
+        for request in (self.example(), self.example() | {"rows": rows}):
+            self.predict(request)
+            if len(self.classifier.labels) > 1:
+                self.explain(request)
+
+    def checked_rows(self, request: Json, keys: Collection[str], most: int) -> list[Json]:
+        """Check a request's form and size, and return its rows."""
+        if type(request) is not dict or type(request.get("rows")) is not list:
+            raise TallyBayesError('the body must be an object with a list of rows, like {"rows": [...]}')
+        if unknown := [key for key in request if key not in keys]:
+            raise TallyBayesError(
+                f"there is no option {unknown[0]!r:.60}; a request may have {', '.join(keys)}"
+            )
+        most = min(most, max(MOST_VALUES // len(self.reader.kinds), 1))
+        if len(request["rows"]) > most:
+            raise TooLargeError(f"the request has {len(request['rows']):,} rows, over the limit of {most:,}")
+        return request["rows"]
+
+    def _new_decider(self, options: dict[str, Json]) -> Decider:
+        rule = replace(self._rule, **options)
+        by_label = {
+            name: {self._label(label): value for label, value in given.items()}
+            for name in ("threshold", "priors")
+            if isinstance(given := getattr(rule, name), Mapping)
+        }
+        return Decider(self.classifier, replace(rule, **by_label))  # type: ignore[arg-type]
+
+    def _label(self, name: Json) -> Json:
+        if type(name) in (dict, list):
+            raise TallyBayesError(f"a class is a string or a number, not {json_type(name)}")
+        return self._labels.get(name, name)
+
+    def _with_row(self, at: int, record: dict[str, Json], row: Json) -> dict[str, Json]:
+        if type(row) is not dict:
+            cells = row if self.classifier.settings.schema.input == "matrix" else [row]
+            row = dict(zip(self.reader.kinds, cells, strict=True))
+        if clashes := sorted(record.keys() & row.keys()):
+            raise RowError(at, clashes[0], "it can't be kept, since the answer has a key of that name")
+        return record | row
+
+
+def open_service(path: str, rule: Rule) -> Service:
+    """Load a model file, ready to answer."""
+    return Service(storage.load(path), rule)
+
+
+def _flag(request: dict[str, Json], name: str) -> bool:
+    if type(value := request.get(name, False)) is not bool:
+        raise TallyBayesError(f"{name} must be true or false, not {value!r:.40}")
+    return value
