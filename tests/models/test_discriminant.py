@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 
 from tallybayes.encoders.vectors import DenseVectors
 from tallybayes.models.base import LeftOut
@@ -56,14 +57,24 @@ def test_a_score_is_the_tempered_ratio_against_the_rest(kind):
         np.testing.assert_allclose(found[:, label], expected * x.any(axis=1), atol=1e-9)
 
 
+def test_a_joint_score_is_the_textbook_s_tempered():
+    x, y = rows("floats", 300)
+    likelihood = DiscriminantLikelihood(WIDTH, (), joint_ridges=(1e-9,))
+    found = scores(likelihood, tally_of(likelihood, x, y), x)[:, 0]
+    textbook = LinearDiscriminantAnalysis(priors=[1 / 3] * 3).fit(x, y).decision_function(x)
+    ratios = (found[:, 1:] - found[:, :1]) / (textbook[:, 1:] - textbook[:, :1])
+    assert 0 < ratios[0, 0] < 1
+    np.testing.assert_allclose(ratios, ratios[0, 0], rtol=1e-6)
+
+
 @pytest.mark.parametrize("share", [1.0, 0.5])
 @pytest.mark.parametrize("kind", ["floats", "whole", "sparse"])
 def test_leaving_out_equals_refitting(kind, share):
     x, y = rows(kind, 30)
     y[0] = 3  # a class of one row
     weights = np.random.default_rng(1).choice([1, 2, 0.7], len(y))
-    likelihood = DiscriminantLikelihood(WIDTH, (30.0, 3000.0), share=share)
-    scorer = likelihood.scorer(tally_of(likelihood, x, y, weights, 4), (1.0, 1.0))
+    likelihood = DiscriminantLikelihood(WIDTH, (30.0, 3000.0), share=share, joint_ridges=(30.0,))
+    scorer = likelihood.scorer(tally_of(likelihood, x, y, weights, 4), (1.0, 1.0, 1.0))
     taken = weights * np.resize([1, 1, 0.5, 0], len(y))
     found, inexact = scorer.left_out(DenseVectors(x), LeftOut(y, taken), True)
     assert not inexact.any()

@@ -13,7 +13,9 @@ from tallybayes.models.discriminant import DiscriminantLikelihood
 # The width doesn't follow the rows, since a model may start from a few and learn many more.
 _WIDTH = 1024
 _WIDTH_A_COLUMN = 128
-_RIDGES = (0.01, 1.0)  # times the features' total variance: for sharp boundaries, and for noisy ones
+# Times the features' total variance.
+_SMOOTH_RIDGE = 1.0
+_SHARP_RIDGE = 0.01
 _WEIGHTS = (0.2, 0.2)
 _COUNTED_ROWS = 50_000  # about fifty for each feature; more would change little
 _CHUNK_ROWS = 8192
@@ -30,8 +32,11 @@ def interaction_part(schema: Schema, sample: Sample, numbers: list[str], categor
     codes += [batch.categories(column)[0] + 1 for column in categories]
     width = min(_WIDTH, _WIDTH_A_COLUMN * len(codes))
     encoder = RandomFeatureEncoder.drawn(scalings, categories, _relevance(codes, examples.codes), width)
-    ridges = tuple(ridge * VARIANCE * width for ridge in _RIDGES)
-    return Part.of(encoder, DiscriminantLikelihood(width, ridges, encoder.slots, _share(sample)), _WEIGHTS)
+    variance = VARIANCE * width
+    likelihood = DiscriminantLikelihood(
+        width, (_SMOOTH_RIDGE * variance,), encoder.slots, _share(sample), (_SHARP_RIDGE * variance,)
+    )
+    return Part.of(encoder, likelihood, _WEIGHTS)
 
 
 def _ranked(values: np.ndarray) -> np.ndarray:

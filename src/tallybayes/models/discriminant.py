@@ -1,14 +1,17 @@
 """Gaussian discriminant analysis on long vectors, for a blend: random features, hashed terms or embeddings.
 
-The classes share Σ = (S + λ I) / N, where S is the scatter within classes. Each class is judged against the
-rest. With d = μ_class − μ_rest, their log-likelihood ratio is dᵀ Σ⁻¹ (x − (μ_class + μ_rest) / 2), and its
-expected value is half of Δ² = dᵀ Σ⁻¹ d. With hundreds of features that is far too sure, the more so for a small
-class. So a view's score is the ratio times 15 / (Δ² + 5): about ±7.5 for classes that are well apart, however many
-rows or features there are.
+The classes share Σ = (S + λ I) / N, where S is the scatter within classes. With d the difference of two means, the
+log-likelihood ratio is dᵀ Σ⁻¹ (x − their midpoint), and its expected value is half of Δ² = dᵀ Σ⁻¹ d. With hundreds
+of features that is far too sure. So a view multiplies it by 15 / (Δ² + 5), which gives about ±7.5 for classes that
+are well apart, however many rows or features there are. There are two kinds of view:
+
+- Each class against the rest, with its own Δ². That is fair to a class of few rows, whose mean is noisy.
+- All classes jointly, as in the textbook, with the mean Δ² of their pairs. That sees a class between two others.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,7 +39,7 @@ U = np.uint64  # an unsigned index spares Numba its test for negative ones
 @stored("discriminant_likelihood")
 @dataclass(frozen=True)
 class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
-    """One view for each λ of `ridges`.
+    """A view against the rest for each λ of `ridges`, then a joint one for each of `joint_ridges`.
 
     A good λ is from 0.01 to 1 times the vectors' variance, summed over their features. With `slots`, the tally
     notes which categories or terms it has seen, and a scored row is made without the others. With a `share` below 1,
@@ -47,6 +50,7 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
     ridges: tuple[float, ...] = scoring()
     slots: int = 0
     share: float = 1.0
+    joint_ridges: tuple[float, ...] = scoring(default=())
 
     @property
     def takes(self) -> InputType:
@@ -54,7 +58,12 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
 
     @property
     def view_count(self) -> int:
-        return len(self.ridges)
+        return len(self.views)
+
+    @property
+    def views(self) -> list[tuple[float, bool]]:
+        """Each view's λ, and whether it is joint."""
+        return [(ridge, False) for ridge in self.ridges] + [(ridge, True) for ridge in self.joint_ridges]
 
     def new_tally(self) -> DenseTally[Gram]:
         return DenseTally(Gram.empty(self.width, self.slots))
@@ -87,8 +96,8 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
         require(
             0 < self.width <= MAX_WIDTH and 0 <= self.slots <= _MAX_SLOTS, "the vectors' size is not valid"
         )
-        require(0 < len(self.ridges) <= MAX_VIEWS, "a part has too many views, or none")
-        require(min(self.ridges) > 0 and 0 < self.share <= 1, "a discriminant is not valid")
+        require(0 < self.view_count <= MAX_VIEWS, "a part has too many views, or none")
+        require(min(self.views)[0] > 0 and 0 < self.share <= 1, "a discriminant is not valid")
 
     def _distinct_counted(
         self, x: Vectors, labels: np.ndarray, weights: np.ndarray
@@ -100,11 +109,19 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
         return rows[first], np.bincount(which, weights[rows], len(first))
 
 
-class _View:
+class _LeftOutProducts(NamedTuple):
+    """For each row and class, without the row. The row x and the class's mean m are taken from the overall mean."""
+
+    projections: np.ndarray  # mᵀ Σ⁻¹ x
+    distances: np.ndarray  # mᵀ Σ⁻¹ m
+    shares: np.ndarray
+    inexact: np.ndarray  # for each row
+
+
+class _Solution:
     """The parameters for one λ. With A = S + λ I, and means taken from the overall mean, ⟨u, v⟩ is uᵀ A⁻¹ v."""
 
     def __init__(self, gram: Gram, centre: np.ndarray, means: np.ndarray, ridge: float) -> None:
-        rows = gram.weights.sum()
         between = gram.sums / np.sqrt(np.where(gram.weights > 0, gram.weights, 1.0))[:, None]
         self.exact = True
         while True:
@@ -121,9 +138,14 @@ class _View:
         self.means = means
         self.directions = self._cholesky.solve(means.T)
         self.lengths = np.einsum("cd,dc->c", means, self.directions)
-        scales, offsets = _against_rest(rows * self.lengths, gram.weights / (rows or 1.0))
-        self.slopes = self.directions * (rows * scales)
-        self.offsets = offsets - centre @ self.slopes
+        self._class_weights = gram.weights
+
+    def linear(self, joint: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Return a view's slopes, features × classes, and offsets."""
+        rows = self._class_weights.sum()
+        scales, offsets = _tempered(rows * self.lengths, self._class_weights / (rows or 1.0), joint)
+        slopes = self.directions * (rows * scales)
+        return slopes, offsets - self.centre @ slopes
 
     @cached_property
     def inverse(self) -> np.ndarray:
@@ -137,14 +159,13 @@ class _View:
     def between_means(self) -> np.ndarray:
         return self.means @ self.directions
 
-    def left_out(
-        self, learnt: np.ndarray, scored: np.ndarray, left_out: LeftOut, class_weights: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Score rows `scored` against the tally less rows `learnt`, by the Sherman-Morrison formula.
+    def left_out(self, learnt: np.ndarray, scored: np.ndarray, left_out: LeftOut) -> _LeftOutProducts:
+        """Compare rows `scored` with the tally less rows `learnt`, by the Sherman-Morrison formula.
 
         With z a learnt row and r = z − m its residual, both from the overall mean, A loses `stretch` w r rᵀ, the
         overall mean moves by −`shift` z, and the class's mean by −(`stretch` − 1) r.
         """
+        class_weights = self._class_weights
         labels = left_out.labels
         each = np.arange(len(labels))
         weight = left_out.weights[:, None]
@@ -179,8 +200,7 @@ class _View:
         shares = class_weights / rows
         shares[each, labels] = np.where(emptied, 0.0, (held - weight) / rows)[:, 0]
         rows = np.where(rows < np.inf, rows, 0.0)
-        scales, offsets = _against_rest(rows * m_m, shares)
-        return rows * scales * x_m + offsets, (slack[:, 0] < _CANCELLED) | (not self.exact)
+        return _LeftOutProducts(rows * x_m, rows * m_m, shares, (slack[:, 0] < _CANCELLED) | (not self.exact))
 
     def _row_products(self, learnt: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return ⟨z, z⟩ and ⟨x, z⟩ for each row, as columns."""
@@ -205,11 +225,12 @@ class DiscriminantScorer(Scorer[Vectors]):
         super().__init__(likelihood, tally, weights)
         self._likelihood = likelihood
         self._held = tally.value
-        self._made: dict[float, _View] = {}
+        self._made: dict[float, _Solution] = {}
 
     def view_log_likelihoods(self, x: Vectors) -> np.ndarray:
         x = self._known(x)
-        return np.stack([_linear(x, view.slopes, view.offsets) for view in self._views], axis=1)
+        scores = _linear(x, *self._every_view)
+        return scores.reshape(len(scores), len(self.weights), len(self._held.weights))
 
     def log_likelihood(self, x: Vectors, exact: bool) -> np.ndarray:
         if not any(self.weights):
@@ -249,30 +270,31 @@ class DiscriminantScorer(Scorer[Vectors]):
     def _is_seen(self) -> np.ndarray:
         return self._gram.seen > 0
 
-    @property
-    def _views(self) -> list[_View]:
-        return [self._view(ridge) for ridge in self._likelihood.ridges]
+    @cached_property
+    def _every_view(self) -> tuple[np.ndarray, np.ndarray]:
+        """The views' slopes and offsets, side by side."""
+        views = [self._solution(ridge).linear(joint) for ridge, joint in self._likelihood.views]
+        return np.hstack([slopes for slopes, _ in views]), np.hstack([offsets for _, offsets in views])
 
     @cached_property
     def _blend(self) -> tuple[np.ndarray, np.ndarray]:
         """The weighted sums of the views' slopes and offsets."""
-        used = [
-            (self._view(ridge), weight)
-            for ridge, weight in zip(self._likelihood.ridges, self.weights, strict=True)
-            if weight
-        ]
-        return (
-            np.sum([weight * view.slopes for view, weight in used], axis=0),
-            np.sum([weight * view.offsets for view, weight in used], axis=0),
-        )
+        slopes = np.zeros(self._held.sums.shape[::-1])
+        offsets = np.zeros(len(self._held.weights))
+        for (ridge, joint), weight in zip(self._likelihood.views, self.weights, strict=True):
+            if weight:
+                own_slopes, own_offsets = self._solution(ridge).linear(joint)
+                slopes += weight * own_slopes
+                offsets += weight * own_offsets
+        return slopes, offsets
 
-    def _view(self, ridge: float) -> _View:
+    def _solution(self, ridge: float) -> _Solution:
         if ridge not in self._made:
             gram = self._gram
             weights = gram.weights[:, None]
             centre = gram.sums.sum(axis=0) / (weights.sum() or 1.0)
             means = np.where(weights > 0, gram.sums / np.where(weights > 0, weights, 1.0) - centre, 0.0)
-            self._made[ridge] = _View(gram, centre, means, ridge)
+            self._made[ridge] = _Solution(gram, centre, means, ridge)
         return self._made[ridge]
 
     def _known(self, x: Vectors) -> Vectors:
@@ -280,27 +302,38 @@ class DiscriminantScorer(Scorer[Vectors]):
 
     def _counted_left_out(self, x: Vectors, left_out: LeftOut, inexact: np.ndarray) -> np.ndarray:
         gram = self._gram
-        views = self._views
+        views = self._likelihood.views
+        solutions = {ridge: self._solution(ridge) for ridge, _ in views}
         known = x.only([_seen_elsewhere(sources, left_out.weights, gram.seen) for sources in x.sources()])
         scores = np.empty((len(inexact), len(views), len(gram.weights)))
         for tile in x.tiles():
             learnt = x.values(tile).astype(float)
             scored = learnt if known is x else known.values(tile).astype(float)
             taken = LeftOut(left_out.labels[tile], left_out.weights[tile])
-            for at, view in enumerate(views):
-                scores[tile, at], flags = view.left_out(learnt, scored, taken, gram.weights)
-                inexact[tile] |= flags
+            by_ridge = {
+                ridge: solution.left_out(learnt, scored, taken) for ridge, solution in solutions.items()
+            }
+            for at, (ridge, joint) in enumerate(views):
+                products = by_ridge[ridge]
+                scales, offsets = _tempered(products.distances, products.shares, joint)
+                scores[tile, at] = scales * products.projections + offsets
+                inexact[tile] |= products.inexact
         scores[~known.present] = 0.0
         return scores
 
 
-def _against_rest(distances: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _tempered(distances: np.ndarray, shares: np.ndarray, joint: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return the scale and offset that turn mᵀ Σ⁻¹ x into a class's score. `distances` are mᵀ Σ⁻¹ m.
 
-    Here x and the class's mean m are taken from the overall mean, so that d = m / (1 − share).
+    Here x and the class's mean m are taken from the overall mean, so that against the rest d = m / (1 − share).
     """
     rest = 1 - shares
     judged = (shares > 0) & (rest > _DUST)
+    if joint:
+        pairs = np.maximum((shares * rest).sum(axis=-1, keepdims=True), _DUST)
+        between = 2 * np.abs(shares * distances).sum(axis=-1, keepdims=True) / pairs
+        gains = np.where(judged, _GAIN / (between + _SOFTENING), 0.0)
+        return gains, -gains * distances / 2
     gains = np.where(judged, _GAIN, 0.0) / np.where(judged, np.abs(distances) + _SOFTENING * rest * rest, 1.0)
     return gains * rest, gains * distances * (shares - 0.5)
 
