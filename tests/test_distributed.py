@@ -185,7 +185,7 @@ def test_one_parquet_file_is_shared_by_row_groups(on_cluster, pieces, monkeypatc
 
 
 def test_a_cut_inside_a_text_that_looks_like_rows_is_found_out(on_cluster, pieces):
-    write("d.csv", "label,text\n" + "a,x y\n" * 60_000 + 'b,"' + "c,not a row\n" * 90_000 + '"\nb,z\n')
+    write("d.csv", "label,text\n" + "a,x y\n" * 60_000 + 'b,"' + "c, not a row\n" * 90_000 + '"\nb,z\n')
     assert_same_as_here(on_cluster, "--model", "multinomial", data=["d.csv"])
     assert any(piece.span == (0, None) for piece in pieces)
 
@@ -211,9 +211,11 @@ def test_a_fault_on_a_worker_is_one_line_with_the_true_row(on_cluster):
     run("train", write("good.csv", rows), "--model", "gda")
     write("d.csv", rows + "b,ask\n")
     for arguments in (["train", "d.csv", "--like", "good.model"], ["predict", "good.model", "d.csv"]):
-        message = refusal(*arguments, *on_cluster, "-o", "out")
+        message = refusal(*arguments, *on_cluster, "-o", "out", "--strict")
         assert message.endswith("d.csv, row 220,002, column 'x': 'ask' is not a number\n")
         assert not os.path.exists("out")
+        assert "row 220,002: 'ask' is not a number" in run(*arguments, *on_cluster, "-o", "lenient").err
+        os.remove("lenient")
 
 
 def test_any_other_error_on_a_worker_is_one_line(on_cluster, monkeypatch):

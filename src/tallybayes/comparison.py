@@ -38,7 +38,7 @@ class ModelComparison:
     def __init__(self, options: Options, schema: Any, examples: Examples, folds: int, curves: bool) -> None:
         kernels.always_compile()
         self._options = options
-        self._infer_schema = schema
+        self._schema = schema
         present = examples.present
         self.examples = examples = examples._replace(
             labels=present, codes=places_in(present, examples.labels)[examples.codes]
@@ -60,11 +60,6 @@ class ModelComparison:
         self._sizes: list[int] = (
             np.unique(np.geomspace(smallest, largest, _CURVE_POINTS).round().astype(int)).tolist() * curves
         )
-        schema = schema
-        if options.input != TEXT:
-            schema = inference.refined(
-                schema, examples.rows, len(examples.codes), list(dict(options.columns or ()))
-            )
         self._entrants: list[tuple[str, str, Callable[[Sequence[Split]], np.ndarray]]] = [
             (kind, GENERATIVE, partial(self._generative, kind)) for kind in _kinds(options, schema)
         ]
@@ -114,10 +109,10 @@ class ModelComparison:
     def fitted(self, kind: str, examples: Examples) -> Classifier:
         """One of the generative models, fitted to some of the rows."""
         options = replace(self._options, kind=kind)
-        return fitting.fit_to_plan(options, self._infer_schema, fitting.LocalData(lambda: [examples]))
+        return fitting.fit_to_plan(options, self._schema, fitting.LocalData(lambda: [examples]))
 
     def _generative(self, kind: str, splits: Sequence[Split]) -> np.ndarray:
-        return cross_validate(replace(self._options, kind=kind), self._infer_schema, self.examples, splits)[1]
+        return cross_validate(replace(self._options, kind=kind), self._schema, self.examples, splits)[1]
 
 
 def compare(
@@ -134,8 +129,7 @@ def compare(
         rows = from_python(strings_of(text_rows(X)))
     else:
         options = Options.of(TABLE, columns=columns)
-        schema = inference.table_outline(X, dict(options.columns or ()))
-        rows = schema.prepare(X)
+        schema, rows = inference.infer_and_prepare(X, options.columns, options.bins)
     examples = Examples.of(rows, y)
     if len(examples.present) < 2:
         raise DataError("a comparison needs rows of two or more classes")

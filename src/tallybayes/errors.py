@@ -1,5 +1,9 @@
 """Errors that users can put right. The command line prints each as one line."""
 
+import sys
+import warnings
+from types import FrameType
+
 
 class TallyBayesError(ValueError):
     """Something is wrong with the input or the settings; the message says what and where."""
@@ -7,6 +11,20 @@ class TallyBayesError(ValueError):
 
 class DataError(TallyBayesError):
     """Rows or a data file can't be used as they are."""
+
+
+class DataWarning(UserWarning):
+    """Rows were used, but perhaps not as they were meant. Make it an error to read strictly."""
+
+
+def warn(message: str) -> None:
+    """Give a `DataWarning` that points at the caller's own line."""
+    level = 2
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame.f_globals.get("__name__", "").startswith("tallybayes."):
+        frame = frame.f_back
+        level += 1
+    warnings.warn(message, DataWarning, stacklevel=level)
 
 
 class ModelFileError(TallyBayesError):

@@ -161,7 +161,7 @@ def test_columns_bins_and_a_vocabulary_can_be_declared():
             "row 3, column 'n': a weight must be a number, 0 or more",
         ),
         ("label,x\na,1\nb,2\n", ["--weight", "label"], "'label'"),
-        ("label,x\na,1\nb,2\n", ["--column", "z=number"], "--column names 'z'"),
+        ("label,x\na,1\nb,2\n", ["--column", "z=number"], "--column or --ignore names 'z'"),
         ("label,x\na,1\nb,2\n", ["--column", "x=colour"], "colour"),
         ("label,x\na,1\nb,2\n", ["--alpha", 2], "--alpha needs --model"),
         ("label,x\na,1\nb,2\n", ["--model", "multinomial", "--ngrams", 0], "ngrams"),
@@ -182,9 +182,9 @@ def test_a_later_row_of_the_wrong_kind_is_named(tickets):
     frame.loc[250, "amount"] = "ask"
     frame.to_csv("later.csv", index=False)
     message = "tallybayes: later.csv, row 252, column 'amount': 'ask' is not a number\n"
-    assert refusal("train", TICKETS, "later.csv", "--label", "team", "-o", "m") == message
+    assert refusal("train", TICKETS, "later.csv", "--label", "team", "-o", "m", "--strict") == message
     for command in ("predict", "evaluate", "learn", "forget", "explain", "retune"):
-        assert refusal(command, tickets, "later.csv") == message
+        assert refusal(command, tickets, "later.csv", "--strict") == message
 
 
 def test_data_and_models_never_replace_each_other():

@@ -73,7 +73,7 @@ def test_columns_match_by_name(model):
     )
     with pytest.raises(ValueError, match="no column 'plan'"):
         model.predict(X.drop(columns="plan"))
-    with pytest.raises(ValueError, match="row 1, column 'amount': 'lots' is not a number"):
+    with pytest.warns(UserWarning, match="column 'amount' as missing .row 1: 'lots' is not a number"):
         model.predict([{"amount": 5}, {"amount": "lots"}])
     with pytest.raises(ValueError, match="none of the model's columns"):
         model.predict([{"typo": 5}])
@@ -161,5 +161,5 @@ def test_codes_match_after_a_data_frame_has_dropped_their_zeros():
 
 
 def test_an_ambiguous_date_says_what_to_do_in_python(model):
-    with pytest.raises(ValueError, match=r"'opened'.*day or the month first: convert the column to dates"):
+    with pytest.raises(ValueError, match=r"'opened'.*day or the month first: convert the column first"):
         model.predict(X[:1].assign(opened="03/02/2026"))

@@ -2,6 +2,9 @@ import pyarrow as pa
 import pytest
 
 from tallybayes.io import streams
+from tallybayes.io.cell_formats import infer_format
+from tallybayes.io.cells import CellFormat
+from tallybayes.io.errors import ReadError
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.source import Source
 
@@ -18,14 +21,30 @@ def save(tmp_path):
 
 
 @pytest.fixture
-def read():
-    """Every row of the files as lists by column. Without `types`, all columns, as inferred."""
+def notes():
+    """What the latest `read` reported."""
+    return []
+
+
+@pytest.fixture
+def read(notes):
+    """Every row of the files as lists by column. Without `types`, all columns, as inferred.
+
+    An error has its remedy, with options spelt as flags.
+    """
 
     def read(paths, types=None, **options):
         paths = [paths] if isinstance(paths, str) else paths
-        with Source(paths, ReadOptions(**options), list(types or ())) as source:
-            batches = source.batches(types or source.infer_types(source.columns))
-            return pa.concat_tables(batch.table for batch in batches).to_pydict()
+        try:
+            with Source(paths, ReadOptions(**options), list(types or ())) as source:
+                formats = {name: CellFormat(cell_type) for name, cell_type in (types or {}).items()}
+                for name, cells in () if types else source.sample(source.columns).columns.items():
+                    formats[name] = infer_format(cells)
+                table = pa.concat_tables(batch.table for batch in source.batches(formats))
+                notes[:] = [str(note).replace(paths[0], "file") for note in source.notes]
+                return table.to_pydict()
+        except ReadError as error:
+            raise ReadError(error.with_remedy(lambda name: "--" + name.replace("_", "-"))) from None
 
     return read
 

@@ -1,11 +1,15 @@
 import datetime
+import json
 
 import openpyxl
+import pandas as pd
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
 from tallybayes.errors import DataError
+from tallybayes.io.cells import RAW
+from tallybayes.io.options import Conventions
 from tallybayes.io.source import Source
 
 
@@ -15,6 +19,7 @@ def workbook(tmp_path):
         book = openpyxl.Workbook()
         for title, rows in sheets.items():
             sheet = book.create_sheet(title)
+            sheet.sheet_state = "hidden" if title == "Hidden" else "visible"
             for row in rows:
                 sheet.append(row)
         book.save(tmp_path / "data.xlsx")
@@ -76,10 +81,10 @@ def test_a_sheet_with_a_title_a_margin_and_mixed_cells(workbook, read):
         [None, "NA", "?", "2024-01-02"],
     ]
     path = workbook(Data=rows)
-    assert read(path) == {"y": [1, None], "x": [1.234, None], "day": [day, day]}
-    assert read(path, {"y": "string"}) == {"y": ["1", "NA"]}
+    assert read(path) == {"y": [1, None, None], "x": [1.234, None, None], "day": [day, None, day]}
+    assert read(path, {"y": "string"}) == {"y": ["1", None, "NA"]}
     with pytest.raises(DataError, match="row 4, column 'day'"):
-        read(path, {"day": "number"})
+        read(path, {"day": "number"}, strict=True)
 
 
 def test_several_sheets_need_an_option_unless_the_columns_tell(workbook, read):
@@ -115,7 +120,7 @@ def test_unnamed_label_and_text_answer_to_the_callers_names(save, read):
     assert table == {"kind": ["b", "a"], "body": ["two", "one"]}
     with Source([path], expected=["body"], label="kind") as source:
         assert source.columns == ["kind", "body"]
-        assert next(source.batches({"body": "raw"})).table.to_pydict() == {"body": ["one"]}
+        assert next(source.batches({"body": RAW})).table.to_pydict() == {"body": ["one"]}
     with Source([path], expected=["body"]) as source:
         assert source.find("body") is None
 
@@ -142,4 +147,52 @@ def test_dates_that_lost_their_format(workbook, save, read):
     assert read(bare)["day"] == [45293, 45294.75, None]
     assert read(save("y;day\na;2024-01-02\nb;45294,75\nc;\n"))["day"] == days
     with pytest.raises(DataError, match="'12' is not a date"):
-        read(save("day\n12\n"), {"day": "date"})
+        read(save("day\n12\n"), {"day": "date"}, strict=True)
+
+
+def test_a_hidden_sheet_is_read_only_when_asked_for(workbook, read):
+    path = workbook(Hidden=[["y", "x"], ["a", 0]], Data=[["y", "x"], ["a", 1]])
+    assert read(path)["x"] == [1]
+    assert read(path, sheet="Hidden")["x"] == [0]
+
+
+def test_stored_numbers_among_strings_are_not_read_by_the_strings_decimal_mark(workbook, save, read):
+    rows = [["x", "z"], [2.001, "1,5"], ["n/a", "2,25"], [3.125, "0,5"], ["4,5", "1,5"]]
+    lines = "\n".join(json.dumps(dict(zip(rows[0], row, strict=True))) for row in rows[1:])
+    for path in (workbook(Data=rows), save(lines)):
+        assert read(path) == {"x": [2.001, None, 3.125, 4.5], "z": [1.5, 2.25, 0.5, 1.5]}
+        assert read(path, conventions=Conventions(version=1))["x"][0] == 2001
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_a_json_array(save, read, indent):
+    text = json.dumps([{"y": "é", "x": 1.5}, {}, {"x": 2}], indent=indent)
+    assert read(save(text)) == {"y": ["é", None, None], "x": [1.5, None, 2]}
+    with pytest.raises(DataError, match="not a valid JSON array"):
+        read(save(text[:-3]))
+    with pytest.raises(DataError, match="object 2: expected one JSON object"):
+        read(save('[{"x": 1}, 2]'))
+
+
+def test_a_partitioned_parquet_folder(tmp_path, read):
+    table = pa.table({"y": ["a/b", "a/b", None], "zip": ["007", "008", "007"], "x": [1, 2, 3]})
+    parquet.write_to_dataset(table, tmp_path / "set", partition_cols=["y", "zip"])
+    (tmp_path / "set" / "_SUCCESS").touch()
+    found = pa.table(read(str(tmp_path / "set"))).sort_by("x").to_pydict()
+    assert found == table.to_pydict()
+    assert sorted(read(str(tmp_path / "set"), {"zip": "string"})["zip"]) == ["007", "007", "008"]
+
+
+def test_sparks_last_day_and_pandas_own_types(tmp_path, read):
+    path = str(tmp_path / "data")
+    day = datetime.datetime(9999, 12, 31)
+    parquet.write_table(
+        pa.table({"until": [day]}), path, use_deprecated_int96_timestamps=True, store_schema=False
+    )
+    assert read(path) == {"until": [day]}
+    pd.DataFrame({"month": pd.period_range("2021-09", periods=1, freq="M")}).to_parquet(path)
+    assert read(path) == {"month": [datetime.datetime(2021, 9, 1)]}
+
+
+def test_a_first_fasttext_label_may_start_with_a_sign(save, read):
+    assert read(save("__label__-1 bad\n__label__+1 good\n"), {"label": "string"}) == {"label": ["-1", "+1"]}

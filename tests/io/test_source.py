@@ -8,9 +8,11 @@ import pyarrow as pa
 import pytest
 
 from tallybayes.errors import DataError
-from tallybayes.io import delimited
+from tallybayes.io import delimited, sampling
 from tallybayes.io import source as source_module
-from tallybayes.io.options import ReadOptions
+from tallybayes.io.cell_formats import infer_format
+from tallybayes.io.cells import NUMBERS, STRINGS
+from tallybayes.io.options import Conventions
 from tallybayes.io.source import Source
 
 
@@ -19,7 +21,7 @@ def test_batches_count_rows_and_bytes_over_several_files_and_can_be_read_again(s
     with Source(paths) as source:
         for _ in range(2):
             steps = []
-            batches = list(source.batches({"x": "number", "y": "string"}, steps.append))
+            batches = list(source.batches({"x": NUMBERS, "y": STRINGS}, steps.append))
             assert sum(steps) == source.size == sum(map(os.path.getsize, paths))
             assert len(batches) > 2
             assert batches[-1].first_row == 200
@@ -38,10 +40,22 @@ def test_find_prefers_the_exact_name(save):
         ]
 
 
-def test_a_column_that_starts_empty_is_typed_by_its_later_values(save, small_blocks, monkeypatch):
-    monkeypatch.setattr(source_module, "INFERENCE_ROWS", 10)
-    with Source([save("y,x,z\n" + "a,NA,\n" * 200 + "a,1,\n")]) as source:
-        assert source.infer_types(["y", "x", "z"]) == {"y": "string", "x": "number", "z": "string"}
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_types_come_from_all_over_a_file(save, small_blocks, monkeypatch, pack):
+    monkeypatch.setattr(sampling, "SAMPLE_ROWS", 200)
+    for module in (sampling, delimited):
+        monkeypatch.setattr(module, "EXCERPT_BYTES", 100)
+    content = "early,late,rare,blank\n" + "1,x,NA,\n" * 150 + "x,1,NA,\n" * 9850 + "x,1,1,\n"
+    with Source([save(pack(content.encode()))]) as source:
+        sample = source.sample(source.columns)
+    assert [infer_format(cells).type for cells in sample.columns.values()] == [
+        "string",
+        "number",
+        "number",
+        "string",
+    ]
+    assert len(sample.columns["early"]) < 400
+    assert 8000 < sample.rows < 12_000
 
 
 @pytest.mark.parametrize(
@@ -59,6 +73,9 @@ def test_an_ambiguous_cell_is_settled_by_any_later_row_or_an_option(
     content = "y\tx\n" + f"a\t{cell}\n" * 100
     assert read(save(content + f"a\t{telling}\n"))["x"][0] == value
     assert read(save(content), **option)["x"][0] == value
+    assert read(save(content), conventions=Conventions(**option))["x"][0] == value
+    other = {name: {",": ".", ".": ",", "dmy": "mdy", "mdy": "dmy"}[given] for name, given in option.items()}
+    assert read(save(content + f"a\t{telling}\n"), conventions=Conventions(**other))["x"][0] == value
     flag = next(iter(option)).replace("_", "-")
     with pytest.raises(DataError, match=f"row 2, column 'x': '{cell}' .*--{flag}"):
         read(save(content))
@@ -82,19 +99,21 @@ def test_a_missing_file_is_named(tmp_path):
     "option",
     [{"format": "xml"}, {"separator": ";;"}, {"encoding": "zip"}, {"header_row": 0}, {"decimal": ";"}],
 )
-def test_bad_options_name_their_flag(option):
+def test_bad_options_are_named_in_the_remedy(option, read):
     with pytest.raises(DataError, match="--" + next(iter(option)).replace("_", "-")):
-        ReadOptions(**option)
+        read("unopened.csv", **option)
 
 
 PIPELINE = """
 import sys
+from tallybayes.io.cell_formats import infer_format
 from tallybayes.io.labels import Labels
 from tallybayes.io.source import Source
 from tallybayes.io.writers import open_writer
 
 with Source(["-"]) as source, open_writer("-") as writer:
-    for batch in source.batches(source.infer_types(source.columns)):
+    sample = source.sample(source.columns).columns
+    for batch in source.batches({name: infer_format(cells) for name, cells in sample.items()}):
         Labels().read(batch.table["y"])
         writer.write([batch.table])
 heavy = {"pandas", "polars", "sklearn", "pyarrow.dataset", "pyarrow.parquet", "python_calamine", "chardet"}
@@ -116,17 +135,17 @@ def test_standard_input_needs_no_heavy_import_and_leaves_no_file(tmp_path):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_pieces_hold_every_row_once(save, read, monkeypatch, ending):
-    monkeypatch.setattr(delimited, "_TRIAL_BYTES", 200)
+    monkeypatch.setattr(delimited, "EXCERPT_BYTES", 200)
     rows = "".join(f'{n},"é{ending}{ending}said ""hi""{ending}yours, {n}"{ending}' for n in range(300))
     path = save(f"\ufeffReport{ending}{ending}x,text{ending}{rows}")
-    types, found = {"x": "string", "text": "string"}, []
+    types, found = {"x": STRINGS, "text": STRINGS}, []
     with Source([path], expected=list(types)) as source:
         (pieces,) = source.pieces(1000)
         for piece in pieces:
             with source.opener(0, piece)() as part:
                 found += [batch.table for batch in part.batches(types)]
     assert len(pieces) > 8
-    assert pa.concat_tables(found).to_pydict() == read(path, types)
+    assert pa.concat_tables(found).to_pydict() == read(path, dict.fromkeys(types, "string"))
 
 
 def test_compressed_and_utf16_files_stay_whole(save):

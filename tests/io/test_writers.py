@@ -1,10 +1,13 @@
 import json
+import os
+import sys
 
 import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
 from tallybayes.errors import DataError
+from tallybayes.io.atomic import replacing
 from tallybayes.io.writers import open_writer
 
 TABLE = pa.table(
@@ -54,3 +57,35 @@ def test_a_failure_leaves_the_old_file(tmp_path):
         written(path, pa.table({"id": [1]}), pa.table({"id": ["a"]}))
     assert parquet.read_table(path).to_pydict() == {"id": ["a", "1"]}
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_guarded_cells_and_names_read_back(tmp_path, read):
+    table = {"-name": ["+", "-", "=1+1", "'+", "''@a", "'tis", "-1"]}
+    assert read(str(written(tmp_path / "out.csv", pa.table(table))), {"-name": "raw"}) == table
+
+
+@pytest.mark.parametrize("output_format", ["csv", "jsonl"])
+def test_a_terminal_is_sent_no_control_codes(monkeypatch, output_format):
+    screen, terminal = os.openpty()
+    with open(terminal, "w") as stdout:
+        monkeypatch.setattr(sys, "stdout", stdout)
+        with open_writer("-", output_format) as writer:
+            writer.write([pa.table({"a": ["\x1b[2J\x9b é"]})])
+        shown = b""
+        while "é".encode() not in shown:
+            shown += os.read(screen, 1000)
+    os.close(screen)
+    assert "\\u001b[2J\\u009b é" in shown.decode()
+
+
+def test_a_file_keeps_its_owner_and_mode_and_a_new_one_takes_its_originals(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    old.touch(0o600)
+    if os.geteuid() == 0:
+        os.chown(old, 1234, 5678)
+    before = old.stat()
+    for path in (old, new):
+        with replacing(path, like=[old]) as file:
+            file.write(b"x")
+        after = path.stat()
+        assert (after.st_uid, after.st_gid, after.st_mode) == (before.st_uid, before.st_gid, before.st_mode)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from tallybayes.data.examples import Examples
-from tallybayes.data.table import CATEGORY, TEXT, category_key, numbers_of
+from tallybayes.data.table import CATEGORY, TEXT, numbers_of
 from tallybayes.data.text import TextSchema, tokens_of
 from tallybayes.io.arrays import one_chunk
 from tallybayes.tuning.folds import Split
@@ -73,9 +73,7 @@ def _blocks(name: str, schema: Any, rows: Any) -> list[tuple[Any, np.ndarray]]:
             (make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()), np.array(numbers).T)
         )
     cells = [
-        [category_key(cell, own.cased) for cell in rows[own.name].to_pylist()]
-        for own in columns
-        if own.kind == CATEGORY
+        [own.category(cell) for cell in rows[own.name].to_pylist()] for own in columns if own.kind == CATEGORY
     ]
     return blocks + [(OneHotEncoder(handle_unknown="ignore"), np.array(cells, object).T)] * bool(cells)
 

@@ -62,11 +62,19 @@ def coloured_words(explanation: Explanation, column: str) -> list[tuple[str, flo
     terms = [(term, amount) for term, amount in terms if not term.startswith("(")]
     pieces = [
         piece
-        for run in re.findall(r"\s+|[!-/:-@\[-`{-~]|[^\s!-/:-@\[-`{-~]+", clipped(text, _SHOWN_CHARACTERS))
-        for piece in (run if not run.isascii() and any(map(is_unspaced, run)) else [run])
+        for run in re.findall(
+            r"\s+|\b[A-Za-z](?:\+\+?|#)|[!-/:-@\[-`{-~]|[^\s!-/:-@\[-`{-~]+", clipped(text, _SHOWN_CHARACTERS)
+        )
+        for piece in (
+            run
+            if not run.isascii() and any(is_unspaced(letter, tokenizer.LATEST_VERSION) for letter in run)
+            else [run]
+        )
     ]
     pieces = _with_latin_runs_joined(pieces)
-    tokens = tokenizer.tokenize(tokenizer.Spans.of([text, *pieces, *(term for term, _ in terms)]))
+    tokens = tokenizer.tokenize(
+        tokenizer.Spans.of([text, *pieces, *(term for term, _ in terms)]), tokenizer.LATEST_VERSION
+    )
     occurrences = Counter(tokens.words(0))
     evidence = dict[str, float]()
     for row, (_, amount) in enumerate(terms, 1 + len(pieces)):

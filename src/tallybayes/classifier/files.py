@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from tallybayes.classifier import density
+from tallybayes.classifier.answers import label_column
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.settings import Settings
 from tallybayes.data import inference, table
@@ -16,19 +16,18 @@ from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.frames import ARROW, DICTS
 from tallybayes.data.matrices import CATEGORIES, MatrixSchema, shown_value
 from tallybayes.data.rows import Rows
+from tallybayes.data.schema import Schema
 from tallybayes.data.text import STRINGS, TextSchema
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_numpy, from_python, to_numpy
-from tallybayes.io.cells import MISSING_MARKS, as_text, is_text, unpacked
+from tallybayes.io.cells import NUMBERS, RAW, CellFormat, as_text, is_text, unpacked
+from tallybayes.io.cells import STRINGS as TRIMMED
 from tallybayes.io.labels import Labels, label_key
-from tallybayes.io.source import Batch, ColumnType, Source
-from tallybayes.models import bayes
+from tallybayes.io.notation import MISSING_MARKS
+from tallybayes.io.source import Batch, Source
 from tallybayes.options import EVENT_MODELS, TABLE, TEXT, Options
 
 Progress = Callable[[int], None]
-PREDICTION = "prediction"
-NOVEL = "novel"
-_KIND_ROWS = 5000
 _SURELY_FEW_CLASSES = 200
 
 
@@ -72,9 +71,9 @@ class Columns:
     def __init__(self, schema: Any, source: Source, others: Sequence[str] = ()) -> None:
         """`others` are known not to be features."""
         self._schema = schema
-        self.types: dict[str, ColumnType]
+        self.formats: dict[str, CellFormat]
         if isinstance(schema, TextSchema):
-            self.types = {schema.column: "raw"}
+            self.formats = {schema.column: RAW}
         elif isinstance(schema, MatrixSchema):
             skipped = set(map(source.find, others))
             names = schema.names or [name for name in source.columns if name not in skipped]
@@ -83,16 +82,13 @@ class Columns:
                     f"the model has {schema.width} unnamed columns, but {source.name} has {len(names)}"
                     " beside the label"
                 )
-            self.types = dict.fromkeys(names, "string" if schema.holds == CATEGORIES else "number")
+            self.formats = dict.fromkeys(names, TRIMMED if schema.holds == CATEGORIES else NUMBERS)
         else:
-            self.types = {
-                name: "number" if kind == table.NUMBER else "date" if kind == table.DATE else "raw"
-                for name, kind, _ in schema.used.values()
-            }
+            self.formats = schema.formats
 
     def rows(self, cells: pa.Table) -> Rows:
         if not isinstance(self._schema, TextSchema):
-            return self._schema.prepare(cells.select(list(self.types)))
+            return self._schema.prepare(cells.select(list(self.formats)))
         column = unpacked(cells[self._schema.column])
         return column if is_text(column.type) else as_text(column)
 
@@ -114,7 +110,7 @@ class LabelledFiles:
         self._weight = weight
         self._progress = progress
         self._columns = Columns(schema, source, [label, *filter(None, [weight])])
-        if {source.find(name) for name in self._columns.types} & {source.find(label)} - {None}:
+        if {source.find(name) for name in self._columns.formats} & {source.find(label)} - {None}:
             raise DataError(f"column {label!r} can't be both the label and what the model reads")
         self._numeric = bool(known) and not isinstance(known[0], str)
         self._knows_classes = bool(known)
@@ -127,11 +123,11 @@ class LabelledFiles:
 
     def with_places(self) -> Iterator[tuple[Examples, Callable[[int], tuple[int, str]]]]:
         """Each batch with a function from its rows to their number among all data rows, and their place."""
-        types: Any = (
-            self._columns.types | {self._label: "raw"} | ({self._weight: "number"} if self._weight else {})
+        formats = (
+            self._columns.formats | {self._label: RAW} | ({self._weight: NUMBERS} if self._weight else {})
         )
         self.rows = self.unlabelled = 0
-        for batch in self._source.batches(types, self._progress and self._progress()):
+        for batch in self._source.batches(formats, self._progress and self._progress()):
             labels, codes = self.labels.read(batch.table[self._label])
             labels = (
                 [self._typed(label, batch, codes == code) for code, label in enumerate(labels)]
@@ -187,7 +183,7 @@ def unlabelled_rows(
     """Batches of rows, each with the columns to `keep`."""
     columns = Columns(schema, source, [label])
     return (
-        (columns.rows(batch.table), batch.kept) for batch in source.batches(columns.types, progress, keep)
+        (columns.rows(batch.table), batch.kept) for batch in source.batches(columns.formats, progress, keep)
     )
 
 
@@ -197,26 +193,31 @@ def _locator(batch: Batch, kept: np.ndarray) -> Callable[[int], tuple[int, str]]
     return lambda row: (first_row + int(kept[row]) + 1, place(int(kept[row])))
 
 
-def outline_for(source: Source, others: Sequence[str], given: Mapping[str, Any]) -> tuple[Options, Any]:
-    """Options and an outline for every column but `others`. A table whose one useful column is text is text."""
-    next(source.batches(dict.fromkeys(others, "raw")))  # names a column that is missing
+def infer_plan(source: Source, others: Sequence[str], given: Mapping[str, Any]) -> tuple[Options, Schema]:
+    """Return the options and schema for every column but `others`. A lone column of strings is a text."""
+    next(source.batches(dict.fromkeys(others, RAW)))  # names a column that is missing
     skipped = set(map(source.find, others))
     names = [name for name in source.columns if name not in skipped]
-    overrides = inference.matched(given.get("columns") or {}, names, "--column")
-    inferred = source.infer_types([name for name in names if name not in overrides], table.IDENTIFIER)
-    schema = inference.outline_of({name: overrides.get(name) or inferred[name] for name in names}, DICTS)
-    used = schema.used
-    if given.get("kind", "auto") in ("auto", *EVENT_MODELS) and not given.get("bins"):
-        if len(used) > 1 and {table.CATEGORY, table.TEXT} & {column.kind for column in used.values()}:
-            columns = Columns(schema, source)
-            head = columns.rows(next(source.batches(columns.types)).table[:_KIND_ROWS])
-            likely = inference.refined(schema, head, len(head), list(overrides)).used
-            used = likely if [column.kind for column in likely.values()] == [table.TEXT] else used
-        (name, kind, _), *rest = used.values()
-        if not rest and (kind == table.TEXT or (kind == table.CATEGORY and name not in overrides)):
-            text_options = {key: value for key, value in given.items() if key != "columns"}
-            return Options.of(TEXT, **text_options), TextSchema(column=name)
+    if not names:
+        raise DataError("the table has no column to learn from")
+    kinds = inference.matched(given.get("columns") or {}, names, "--column or --ignore")
+    schema = inference.infer_schema(source.sample(names), list(kinds.items()), _bins_of(given), DICTS)
+    column, *rest = schema.used.values()
+    is_text = column.kind == table.TEXT or (column.kind == table.CATEGORY and column.name not in kinds)
+    if (
+        is_text
+        and not rest
+        and given.get("kind", "auto") in ("auto", *EVENT_MODELS)
+        and not given.get("bins")
+    ):
+        text_options = {key: value for key, value in given.items() if key != "columns"}
+        ignored = tuple(name for name in names if name != column.name)
+        return Options.of(TEXT, **text_options), TextSchema(column=column.name, ignored=ignored)
     return Options.of(TABLE, **given), schema
+
+
+def _bins_of(given: Mapping[str, Any]) -> object:
+    return Options.of(TABLE, bins=given.get("bins")).bins
 
 
 def reading(classifier: Classifier, text_column: str | None = None) -> Any:
@@ -235,29 +236,6 @@ def expected_columns(schema: Any) -> list[str]:
     if isinstance(schema, TextSchema):
         return [schema.column]
     return list(schema.names or () if isinstance(schema, MatrixSchema) else schema.used)
-
-
-def predictions(
-    classifier: Classifier,
-    rows: Rows,
-    min_probability: float | None = None,
-    novelty_cutoff: float | None = None,
-) -> dict[str, pa.Array]:
-    """The prediction, null if it is undecided; each class's probability; and perhaps whether the row is novel."""
-    probabilities = classifier.predict_scores(rows, bayes.Output.PROBABILITY)
-    undecided = None if min_probability is None else probabilities.max(axis=1) < min_probability
-    best = from_numpy(probabilities.argmax(axis=1).astype(np.int32), undecided)
-    columns = {PREDICTION: pa.DictionaryArray.from_arrays(best, label_column(classifier.labels))}
-    columns |= {
-        f"p_{label}": from_numpy(own) for label, own in zip(classifier.labels, probabilities.T, strict=True)
-    }
-    if novelty_cutoff is not None:
-        columns[NOVEL] = from_numpy(density.mean_log_density(classifier, rows) < novelty_cutoff)
-    return columns
-
-
-def label_column(labels: Sequence[Any]) -> pa.Array:
-    return from_python(labels) if isinstance(labels[0], str) else from_numpy(np.array(labels))
 
 
 def drawing_for_files(settings: Settings) -> Settings:

@@ -43,6 +43,7 @@ def migrate(header: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[s
     header = _renamed(header) | {"format": 2}
     arrays = dict(arrays)
     settings = header["settings"]
+    _mark_reading_rules(settings["schema"])
     defaults = settings.pop("defaults")
     settings["parts"] = []
     for at, (encoder, likelihood, levels) in enumerate(
@@ -66,6 +67,14 @@ def _renamed(plain: Any) -> Any:
         fields = {_FIELDS.get(name, name): _renamed(value) for name, value in plain.items()}
         return fields | {"type": _TYPES[plain["type"]]}
     return list(map(_renamed, plain)) if isinstance(plain, list) else plain
+
+
+def _mark_reading_rules(schema: Plain) -> None:
+    """Have the model go on reading rows as it did, so that it can forget them."""
+    schema["conventions"] = {"type": "conventions", "version": 1}
+    widths = dict(schema.pop("padded", ()))
+    for column in schema.get("columns", ()):
+        column["width"] = widths.get(column["name"], 0)
 
 
 def _take_encoders(schema: Plain) -> list[Plain]:

@@ -35,6 +35,7 @@ class Settings:
     estimate: Estimate | None = None
     novelty_threshold: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
     label_column: str = "label"  # where data files have the label
+    weight_column: str | None = None  # and where they have how many times each row counts
 
     @property
     def is_blend(self) -> bool:
@@ -70,6 +71,8 @@ class Settings:
             return None
         name = self.options.counting_difference(other.options)
         if name is None:
+            if getattr(self.schema, "tokenizer", None) != getattr(other.schema, "tokenizer", None):
+                return "their tokenizers' versions differ"
             return "their columns, bins or hashing differ"
         ours = getattr(self.options, name)
         theirs = getattr(other.options, name)

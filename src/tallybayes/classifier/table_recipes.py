@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.classifier import recipes
 from tallybayes.classifier.part import Part
-from tallybayes.data.inference import matched, refined
+from tallybayes.data.inference import matched
 from tallybayes.data.matrices import COUNTS, NUMBERS
 from tallybayes.data.sample import Sample
 from tallybayes.data.table import (
@@ -42,8 +42,6 @@ _DEGREES_OF_FREEDOM = 4.0  # tails heavy enough that one wild cell can't decide 
 def table_parts(options: Options, schema: TableSchema, sample: Sample) -> tuple[TableSchema, list[Part]]:
     names = [column.name for column in schema.columns]
     bins = matched(dict(options.bins), names, "bins") if isinstance(options.bins, tuple) else {}
-    given = [*matched(dict(options.columns or ()), names, "columns"), *bins]
-    schema = refined(schema, sample.examples.rows, sample.rows_seen, given)
     kinds = {name: column.kind for name, column in schema.used.items()}
     for name in bins:
         if kinds.get(name) not in (NUMBER, DATE):
@@ -70,7 +68,7 @@ def table_parts(options: Options, schema: TableSchema, sample: Sample) -> tuple[
 
 
 def needs_whole_sample(options: Options, schema: TableSchema) -> bool:
-    """Otherwise only the kinds of columns are chosen, for which the first rows do."""
+    """Whether any setting depends on the cells' values. If none does, the first rows will do."""
     kinds = {column.kind for column in schema.columns}
     chooses_bins = options.kind == "categorical" or (options.kind in EVENT_MODELS and DATE in kinds)
     return (

@@ -12,6 +12,7 @@ from contextlib import ExitStack, contextmanager, nullcontext, suppress
 
 from tallybayes import __version__, kernels
 from tallybayes.errors import MissingExtraError, TallyBayesError
+from tallybayes.io.errors import ReadError
 
 COMMANDS = {
     "train": "fit a model to labelled data",
@@ -90,6 +91,8 @@ def main(argv: "list[str] | None" = None) -> int:
         return _PIPE_CLOSED
     except KeyboardInterrupt as stop:
         return _fail("interrupted", _TERMINATED if isinstance(stop, _Terminated) else _INTERRUPTED)
+    except ReadError as error:
+        return _fail(error.with_remedy(lambda option: "--" + option.replace("_", "-")))
     except (TallyBayesError, MissingExtraError) as error:
         return _fail(str(error))
     except MemoryError:

@@ -6,7 +6,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from tallybayes.errors import TallyBayesError
-from tallybayes.io.options import DATE_ORDERS, DECIMAL_MARKS, FORMATS, OUTPUT_FORMATS, ReadOptions
+from tallybayes.io.options import (
+    DATE_ORDERS,
+    DECIMAL_MARKS,
+    FORMATS,
+    NO_CONVENTIONS,
+    OUTPUT_FORMATS,
+    QUOTINGS,
+    Conventions,
+    ReadOptions,
+)
 from tallybayes.options import BINNINGS, COLUMN_KINDS, EVENT_MODELS, KINDS
 
 # The models that read each option. Giving one to another model would silently do nothing.
@@ -49,11 +58,15 @@ def add_data(parser: argparse.ArgumentParser, or_text: bool = False) -> None:
     group = parser.add_argument_group("reading data (each is detected unless given)")
     group.add_argument("--format", choices=FORMATS, help="the files' format")
     group.add_argument("--separator", metavar="CHARACTER", help="what parts a CSV file's cells, or 'tab'")
+    group.add_argument("--quoting", choices=QUOTINGS, help="whether quotes enclose a CSV file's cells")
     group.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as shift_jis")
     group.add_argument("--decimal", choices=DECIMAL_MARKS, metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--date-order", choices=DATE_ORDERS, help="whether the day or the month comes first")
     group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     group.add_argument("--header-row", metavar="N", type=int, help="the row that names the columns")
+    parser.add_argument(
+        "--strict", action="store_true", help="refuse the cells that would be read as missing"
+    )
 
 
 def add_columns(parser: argparse.ArgumentParser, label: bool = True, weight: bool = False) -> None:
@@ -61,7 +74,11 @@ def add_columns(parser: argparse.ArgumentParser, label: bool = True, weight: boo
     if label:
         parser.add_argument("--label", metavar="COLUMN", help="the labels' column, if not the one trained on")
     if weight:
-        parser.add_argument("--weight", metavar="COLUMN", help="how many times each row counts")
+        parser.add_argument(
+            "--weight",
+            metavar="COLUMN",
+            help="how many times each row counts, if not the one trained on; '' for once",
+        )
     parser.add_argument(
         "--text-column", metavar="COLUMN", help="the texts' column, if not the one trained on"
     )
@@ -89,8 +106,9 @@ def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> No
         metavar="NAME=KIND",
         action="append",
         type=_pair,
-        help=f"a column's kind, one of {', '.join(COLUMN_KINDS)}; an identifier is ignored; repeatable",
+        help=f"a column's kind, one of {', '.join(COLUMN_KINDS)}; repeatable",
     )
+    group.add_argument("--ignore", metavar="COLUMN", action="append", help="leave a column out; repeatable")
     if not kinds:
         return
     group.add_argument(
@@ -134,8 +152,9 @@ def probability(text: str) -> float:
     return float(text)
 
 
-def read_options(arguments: argparse.Namespace) -> ReadOptions:
-    return ReadOptions(**{name: getattr(arguments, name) for name in ReadOptions.__annotations__})
+def read_options(arguments: argparse.Namespace, conventions: Conventions = NO_CONVENTIONS) -> ReadOptions:
+    given = {name: getattr(arguments, name) for name in ReadOptions.__annotations__ if name in arguments}
+    return ReadOptions(**given, conventions=conventions)
 
 
 def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -144,8 +163,10 @@ def model_options(arguments: argparse.Namespace) -> dict[str, Any]:
     for name, kinds in _READ_BY.items():
         if name in given and given.get("kind") not in kinds:
             raise TallyBayesError(f"--{name} needs --model {' or '.join(kinds)}")
-    if "columns" in given:
-        given["columns"] = dict(given["columns"])
+    if "columns" in given or arguments.ignore:
+        given["columns"] = dict(given.get("columns", ())) | dict.fromkeys(
+            arguments.ignore or (), "identifier"
+        )
     if "priors" in given:
         given["priors"] = {label: _number(share, "--prior") for label, share in given["priors"]}
     if "bins" in given:
@@ -180,6 +201,10 @@ def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
     for folder in filter(os.path.isdir, filter(None, inputs)):
         if os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
             raise TallyBayesError(f"{path} is inside the input {folder}: write to another folder")
+    if os.path.isfile(path) and os.path.getsize(path) and not path.lower().endswith((".html", ".htm")):
+        with open(path, "rb") as file:
+            if not file.read(20).lower().startswith(b"<!doctype html"):
+                raise TallyBayesError(f"{path} exists and is not a web page: name another file for --report")
     require_extra("--report")
 
 

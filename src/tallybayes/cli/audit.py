@@ -32,16 +32,15 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.analysis.audit import audit
     from tallybayes.classifier import files
     from tallybayes.cli import console, inputs
-    from tallybayes.io.source import Source
     from tallybayes.report.findings import Findings
     from tallybayes.tuning import fitting
 
     _check_outputs(arguments)
     label = arguments.label
     given = shared.model_options(arguments)
-    with Source(arguments.data, shared.read_options(arguments), label=label) as source:
+    with inputs.open_data(arguments, label) as source:
         _kept(source, arguments.keep, {1})  # names a missing column before the long work
-        options, schema = files.outline_for(source, [label], given)
+        options, schema = files.infer_plan(source, [label], given)
         with inputs.labelled(source, schema, label, list(given.get("priors", ()))) as data:
             classifier = fitting.fit_to_plan(options, schema, fitting.LocalData(data), bounded=True)
             inputs.require_classes(classifier.labels, label)

@@ -34,13 +34,12 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes import comparison
     from tallybayes.classifier import files
     from tallybayes.cli import console, inputs
-    from tallybayes.io.source import Source
     from tallybayes.report.reservoir import Reservoir
 
     label = arguments.label
     sample = Reservoir(arguments.max_rows)
-    with Source(arguments.data, shared.read_options(arguments), label=label) as source:
-        options, schema = files.outline_for(source, [label], shared.model_options(arguments))
+    with inputs.open_data(arguments, label) as source:
+        options, schema = files.infer_plan(source, [label], shared.model_options(arguments))
         with inputs.labelled(source, schema, label) as data:
             for batch, locate in data.with_places():
                 sample.add(batch, locate if arguments.report else None)

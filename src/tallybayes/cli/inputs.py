@@ -4,22 +4,27 @@ import argparse
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.settings import Settings
 from tallybayes.cli import console
 from tallybayes.cli.arguments import read_options
 from tallybayes.data.examples import Label
 from tallybayes.data.rows import Rows
+from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError, TallyBayesError
+from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.options import TEXT
 
 if TYPE_CHECKING:  # these load Arrow, which a lone text doesn't need
     from tallybayes.classifier.files import LabelledFiles
     from tallybayes.io.labels import Labels
     from tallybayes.io.source import Source
+
+_MOST_FILES_NAMED = 5
 
 
 @contextmanager
@@ -42,6 +47,47 @@ def model_lock(path: str) -> Iterator[None]:
 
 
 @contextmanager
+def open_data(
+    arguments: argparse.Namespace,
+    label: str,
+    expected: Sequence[str] = (),
+    conventions: Conventions = NO_CONVENTIONS,
+) -> Iterator["Source"]:
+    """Open the command's data files, and afterwards say what in them was not read just as it stands."""
+    from tallybayes.io.source import Source
+
+    with Source(arguments.data, read_options(arguments, conventions), expected, label) as source:
+        try:
+            yield source
+        finally:  # a wrong guess may be why the command failed
+            for name, encodings in list(source.encodings.items())[:_MOST_FILES_NAMED]:
+                console.note(f"read {name} as {', '.join(encodings)} (if that is wrong, give --encoding)")
+        for note in source.notes:
+            console.note(str(note))
+
+
+def open_data_for(
+    schema: Schema, arguments: argparse.Namespace, label: str, keep: Sequence[str] = ()
+) -> AbstractContextManager["Source"]:
+    """Open the command's data files, to read them as a model's training data was."""
+    from tallybayes.classifier.files import expected_columns
+
+    return open_data(arguments, label, [*expected_columns(schema), *keep], schema.conventions)
+
+
+def weight_column(settings: Settings, arguments: argparse.Namespace, source: "Source") -> str | None:
+    """Return the column that --weight names, or else the model's own if the data has it."""
+    if "weight" not in arguments:
+        return None
+    if arguments.weight is not None or not settings.weight_column:
+        return arguments.weight or None
+    if source.find(settings.weight_column):
+        return settings.weight_column
+    console.note(f"each row counts once: {source.name} has no weight column {settings.weight_column!r}")
+    return None
+
+
+@contextmanager
 def labelled(
     source: "Source", schema: Any, label: str, known: Sequence[Label] = (), weight: str | None = None
 ) -> Iterator["LabelledFiles"]:
@@ -55,17 +101,14 @@ def labelled(
 
 @contextmanager
 def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Iterator["LabelledFiles"]:
-    from tallybayes.classifier.files import expected_columns, reading
-    from tallybayes.io.source import Source
+    from tallybayes.classifier.files import reading
 
     schema = reading(classifier, arguments.text_column)
     label = arguments.label or classifier.settings.label_column
-    weight = getattr(arguments, "weight", None)
-    with (
-        Source(arguments.data, read_options(arguments), expected_columns(schema), label) as source,
-        labelled(source, schema, label, classifier.labels, weight) as data,
-    ):
-        yield data
+    with open_data_for(schema, arguments, label) as source:
+        weight = weight_column(classifier.settings, arguments, source)
+        with labelled(source, schema, label, classifier.labels, weight) as data:
+            yield data
 
 
 def note_labels(labels: "Labels") -> None:
@@ -111,12 +154,11 @@ def unlabelled(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
 ) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, Any]]]]]]:
     """The data, and `files.unlabelled_rows` ready to read it or a piece of it."""
-    from tallybayes.classifier.files import expected_columns, reading, unlabelled_rows
-    from tallybayes.io.source import Source
+    from tallybayes.classifier.files import reading, unlabelled_rows
 
     schema = reading(classifier, arguments.text_column)
     label = classifier.settings.label_column
-    with Source(arguments.data, read_options(arguments), [*expected_columns(schema), *keep], label) as source:
+    with open_data_for(schema, arguments, label, keep) as source:
         yield source, partial(unlabelled_rows, schema=schema, label=label, keep=keep)
 
 

@@ -1,6 +1,6 @@
 import argparse
 import os
-from typing import Any
+from typing import Any, cast
 
 from tallybayes.cli import arguments as shared
 from tallybayes.errors import TallyBayesError
@@ -28,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.analysis.summary import summary
     from tallybayes.classifier import files, storage
     from tallybayes.cli import console, describing, inputs
-    from tallybayes.io.source import Source
+    from tallybayes.io.notation import conventions_of
 
     output = arguments.output or _default_output(arguments.data)
     given = shared.model_options(arguments)
@@ -38,22 +38,36 @@ def run(arguments: argparse.Namespace) -> None:
     if like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
     label = arguments.label or (like.settings.label_column if like else "label")
-    expected = files.expected_columns(like.settings.schema) if like else []
-    with Source(arguments.data, shared.read_options(arguments), expected, label) as source:
+    opened = (
+        inputs.open_data_for(like.settings.schema, arguments, label)
+        if like
+        else inputs.open_data(arguments, label)
+    )
+    with opened as source:
+        for name, columns in () if like else source.columns_of_later_files().items():
+            console.note(
+                f"left out {', '.join(map(repr, columns[:10]))} of {name}: the first file has no such column"
+            )
         plan: Any
         if like:
             plan = like.settings
             schema = files.reading(like)
             known = like.labels
+            weight = inputs.weight_column(like.settings, arguments, source)
         else:
-            plan, schema = files.outline_for(source, [label, *filter(None, [arguments.weight])], given)
+            weight = arguments.weight or None
+            plan, schema = files.infer_plan(source, [label, *filter(None, [weight])], given)
             known = list(given.get("priors", ()))
         fit = _fit_on_cluster if arguments.scheduler else _fit_here
-        classifier, unlabelled = fit(arguments, source, plan, schema, label, known)
-        label = source.find(label) or label
-    if not like:
-        inputs.require_classes(classifier.labels, label)
-    classifier.settings = replace(classifier.settings, label_column=label)
+        classifier, unlabelled = fit(arguments, source, plan, schema, label, known, weight)
+        settings = replace(
+            classifier.settings, label_column=source.find(label) or label, weight_column=weight
+        )
+        if not like:
+            inputs.require_classes(classifier.labels, settings.label_column)
+            schema = replace(cast(Any, settings.schema), conventions=conventions_of(source.notations))
+            settings = replace(settings, schema=schema)
+    classifier.settings = settings
     with inputs.model_lock(output):
         storage.save(classifier, output)
     facts = summary(classifier)
@@ -66,24 +80,36 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _fit_here(
-    arguments: argparse.Namespace, source: Any, plan: Any, schema: Any, label: str, known: Any
+    arguments: argparse.Namespace,
+    source: Any,
+    plan: Any,
+    schema: Any,
+    label: str,
+    known: Any,
+    weight: str | None,
 ) -> Any:
     from tallybayes.cli import inputs
     from tallybayes.tuning import fitting
 
-    with inputs.labelled(source, schema, label, known, arguments.weight) as data:
+    with inputs.labelled(source, schema, label, known, weight) as data:
         return fitting.fit_to_plan(plan, schema, fitting.LocalData(data), bounded=True), data.unlabelled
 
 
 def _fit_on_cluster(
-    arguments: argparse.Namespace, source: Any, plan: Any, schema: Any, label: str, known: Any
+    arguments: argparse.Namespace,
+    source: Any,
+    plan: Any,
+    schema: Any,
+    label: str,
+    known: Any,
+    weight: str | None,
 ) -> Any:
     from tallybayes.cli import console, inputs
     from tallybayes.distributed.cluster import ClusterFiles, connect
     from tallybayes.tuning import fitting
 
     with connect(arguments.scheduler, console.note) as cluster, console.Progress(source.size) as progress:
-        data = ClusterFiles(cluster, source, schema, label, known, arguments.weight, progress.new_pass)
+        data = ClusterFiles(cluster, source, schema, label, known, weight, progress.new_pass)
         classifier = fitting.fit_to_plan(plan, schema, data, bounded=True)
     inputs.note_labels(data.labels)
     return classifier, data.unlabelled

@@ -1,6 +1,6 @@
 """Whatever holds a table in Python, as named Arrow columns."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,10 @@ import pyarrow as pa
 from tallybayes.data.levels import plain_value
 from tallybayes.data.rows import is_from
 from tallybayes.errors import DataError
-from tallybayes.io.arrays import from_numpy, from_python
-from tallybayes.io.reader import name_key
+from tallybayes.io.arrays import from_numpy, mixed_array
+from tallybayes.io.errors import no_such_column
+from tallybayes.io.reader import distinct_names, name_key
+from tallybayes.io.sampling import CellSample, sample_columns
 
 PANDAS = "pandas"
 POLARS = "polars"
@@ -20,22 +22,28 @@ ARRAY = "array"
 
 
 class Frame:
-    """Columns are converted only when asked for."""
+    """A table from any library that has Arrow's stream interface, a dict of columns, or a list of rows.
+
+    Attributes
+    ----------
+    form : str
+        What held the table, for `as_form` to give rows back in.
+    names : list of str
+    rows : int
+    """
 
     def __init__(self, data: Any) -> None:
-        self._columns: Sequence[Any]
-        if is_from(data, "polars", "DataFrame"):
-            self.form = POLARS
-            self.names = data.columns
-            self._columns = data.to_arrow().columns
-        elif isinstance(data, pa.Table | pa.RecordBatch):
-            self.form = ARROW
-            self.names = data.column_names
-            self._columns = data.columns
-        elif is_from(data, "pandas", "DataFrame"):
+        self._columns: Sequence[Sized]
+        # pandas' own stream would add the index, and fail on a column of mixed types even if it is not used.
+        if is_from(data, "pandas", "DataFrame"):
             self.form = PANDAS
             self.names = list(map(str, data.columns))
             self._columns = [column for _, column in data.items()]
+        elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
+            self.form = POLARS if is_from(data, "polars", "DataFrame") else ARROW
+            data = data if isinstance(data, pa.Table) else _streamed(data)
+            self.names = data.column_names
+            self._columns = data.columns
         elif isinstance(data, Mapping) and all(map(_is_column, data.values())):
             self.form = DICTS
             self.names = list(map(str, data))
@@ -53,22 +61,32 @@ class Frame:
         if len(lengths) > 1:
             raise DataError(f"the table's columns differ in length: {min(lengths)} and {max(lengths)}")
         self.rows = lengths.pop() if lengths else len(data)
+        self.names = distinct_names(self.names)
+        self._converted: dict[int, pa.Array | pa.ChunkedArray] = {}
         self._positions: dict[str, list[int]] = {}
         for at, name in enumerate(self.names):
             self._positions.setdefault(name_key(name), []).append(at)
 
-    def column(self, name: str) -> Any:
-        """Whatever its letter case and spacing. A key that no dict row has is a missing cell in each."""
+    def __contains__(self, name: str) -> bool:
+        return name_key(name) in self._positions
+
+    def column(self, name: str) -> pa.Array | pa.ChunkedArray:
+        """Convert a column, whatever its letter case and spacing. A key that no dict row has is missing cells."""
         found = self._positions.get(name_key(name), [])
         found = [at for at in found if self.names[at] == name] or found
         if len(found) > 1:
             raise DataError(f"the table has {len(found)} columns named {name!r}: rename all but one")
         if found:
-            return _arrow_column(self._columns[found[0]])
+            if found[0] not in self._converted:
+                self._converted[found[0]] = _arrow_column(self._columns[found[0]])
+            return self._converted[found[0]]
         if self.form != DICTS:
-            listed = ", ".join(map(repr, self.names[:30]))
-            raise DataError(f"the table has no column {name!r}; its columns are {listed or 'none'}")
+            raise no_such_column("the table", name, self.names)
         return pa.nulls(self.rows)
+
+    def sample(self, share: float = 1.0) -> CellSample:
+        """Sample the cells, with this share of a whole sample's size."""
+        return sample_columns({name: self.column(name) for name in self.names}, share)
 
     def _from_rows(self, rows: Any) -> None:
         if isinstance(rows, list) and all(isinstance(row, Mapping) for row in rows):
@@ -86,7 +104,7 @@ class Frame:
         self.names = [f"x{at}" for at in range(len(self._columns))]
 
 
-def as_form(table: pa.Table, form: str) -> Any:
+def as_form(table: pa.Table, form: str) -> object:
     if form == POLARS:
         import polars
 
@@ -96,11 +114,18 @@ def as_form(table: pa.Table, form: str) -> Any:
     return table.to_pandas() if form == PANDAS else table.to_pylist() if form == DICTS else table
 
 
+def _streamed(data: object) -> pa.Table:
+    try:
+        return pa.table(data)
+    except pa.ArrowInvalid:
+        raise DataError(f"expected a table or a list of rows, not one {type(data).__name__}") from None
+
+
 def _is_column(value: object) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping)
 
 
-def _arrow_column(cells: Any) -> Any:
+def _arrow_column(cells: Any) -> pa.Array | pa.ChunkedArray:
     if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
     if isinstance(getattr(cells, "dtype", None), np.dtype) and cells.dtype.kind in "fiub":
@@ -108,4 +133,5 @@ def _arrow_column(cells: Any) -> Any:
     try:
         return pa.array(cells, from_pandas=True)
     except (pa.ArrowException, OverflowError, UnicodeError, TypeError):  # mixed types: read them as a file's
-        return from_python([None if (value := plain_value(cell)) is None else str(value) for cell in cells])
+        values = list(map(plain_value, cells))
+        return mixed_array([None if value is None else str(value) for value in values], values)

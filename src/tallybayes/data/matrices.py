@@ -9,6 +9,7 @@ import numpy as np
 from tallybayes.data.rows import Rows, is_arrow
 from tallybayes.data.schema import ColumnName, Schema, Workload
 from tallybayes.errors import DataError
+from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.records import require, stored
 
 NUMBERS = "numbers"
@@ -89,6 +90,7 @@ class MatrixSchema(Schema):
     width: int
     names: tuple[str, ...] | None = None
     sparse: bool = field(default=False, compare=False)  # how rows were first given, and so how they are drawn
+    conventions: Conventions = field(default=NO_CONVENTIONS, compare=False)
 
     @property
     def kinds(self) -> dict[str, str]:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar
 import numpy as np
 
 from tallybayes.data.rows import Rows
+from tallybayes.io.options import Conventions
 from tallybayes.tokens.tokenizer import Tokens
 
 NUMBER, CATEGORY, DATE, TEXT, IDENTIFIER = KINDS = "number", "category", "date", "text", "identifier"
@@ -25,6 +26,7 @@ class Schema(ABC):
     """The input's columns and kinds. Subclasses are frozen dataclasses, equal if they read rows alike."""
 
     input: ClassVar[str]  # "text", "table" or "matrix"
+    conventions: Conventions  # how the training data was read
 
     @property
     @abstractmethod

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.data.frames import ARROW, DICTS, Frame, as_form
+from tallybayes.data.frames import ARRAY, ARROW, DICTS, Frame, as_form
 from tallybayes.data.matrices import shown_date, shown_value
 from tallybayes.data.schema import (
     CATEGORY,
@@ -23,26 +23,54 @@ from tallybayes.data.schema import (
     Workload,
 )
 from tallybayes.data.text import join_words, tokens_of
-from tallybayes.errors import DataError
+from tallybayes.errors import DataError, warn
 from tallybayes.io.arrays import from_numpy, from_python, one_chunk, to_numpy
-from tallybayes.io.cells import CellError, CellType, as_text, convert, is_text, unpacked
+from tallybayes.io.cells import (
+    RAW,
+    CellFormat,
+    as_text,
+    convert,
+    is_text,
+    read_columns,
+    refuse_strays,
+    unpacked,
+)
+from tallybayes.io.errors import CellError, ReadError
 from tallybayes.io.labels import label_key
-from tallybayes.io.notation import AmbiguousCellError, Notation
+from tallybayes.io.notation import Notation
+from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.io.reader import name_key
 from tallybayes.records import require, stored
-from tallybayes.tokens import tokenizer
-from tallybayes.tokens.tokenizer import Tokens
+from tallybayes.tokens.tokenizer import LATEST_VERSION, VERSIONS, Tokens
 
 _MICROSECONDS_A_DAY = 86_400e6
 _CHUNK_BYTES = 4 << 20
 _FEWEST_CHUNK_ROWS = 2048
+_BOOLEANS = {"false": "0", "true": "1"}
 
 
 @stored("column")
 class Column(NamedTuple):
+    """One column's kind, and the counting settings that say how its cells are read."""
+
     name: str
     kind: str
     cased: bool = False  # letter case tells categories apart
+    exact_codes: bool = True  # 007 is not the category 7, and true is not 1
+    width: int = 0  # of exact codes, to which those that a data frame has read as numbers are padded
+    has_words: bool = False  # its categories are read as texts too
+    unit: str = ""
+    time_zone: str = "UTC"
+
+    @property
+    def cell_format(self) -> CellFormat:
+        if self.kind == NUMBER:
+            return CellFormat("number", self.unit)
+        return CellFormat("date", time_zone=self.time_zone) if self.kind == DATE else RAW
+
+    def category(self, cell: str | None) -> str:
+        """Return one key for all spellings of a category. It is empty if the cell is."""
+        return "" if cell is None else _category_key(cell, self.cased, self.exact_codes)
 
 
 @stored("table_schema")
@@ -53,12 +81,11 @@ class TableSchema(Schema):
     input = "table"
 
     columns: tuple[Column, ...]
-    tokenizer: int = tokenizer.VERSION
+    tokenizer: int = LATEST_VERSION
     form: str = field(default=ARROW, compare=False)  # how rows were first given, and so how they are drawn
     # Each a column, a category, and how it is shown.
     spellings: tuple[tuple[str, str, str], ...] = field(default=(), compare=False)
-    # Columns of codes such as 007, with their width. A data frame may have read them as numbers.
-    padded: tuple[tuple[str, int], ...] = field(default=(), compare=False)
+    conventions: Conventions = field(default=NO_CONVENTIONS, compare=False)
 
     @cached_property
     def used(self) -> dict[str, Column]:
@@ -78,31 +105,51 @@ class TableSchema(Schema):
 
     def validate(self) -> None:
         require(all(column.kind in KINDS for column in self.columns), "a column's kind is unknown")
-        require(all(0 < width < 20 for _, width in self.padded), "a code's width is out of range")
-        require(1 <= self.tokenizer <= tokenizer.VERSION, "the tokenizer is unknown")
+        require(all(0 <= column.width < 20 for column in self.columns), "a code's width is out of range")
+        require(self.tokenizer in VERSIONS, "the tokenizer is unknown")
 
-    def prepare(self, data: Any) -> pa.Table:
-        frame = Frame(data)
-        notation = Notation()
-        if (
-            frame.form == DICTS
-            and frame.names
-            and {*map(name_key, frame.names)}.isdisjoint(map(name_key, self.used))
-        ):
-            raise DataError(f"the rows have none of the model's columns, such as {next(iter(self.used))!r}")
-        columns = []
-        widths = dict(self.padded)
-        for name, kind, _ in self.used.values():
-            try:
-                columns.append(_typed(frame.column(name), kind, notation, widths.get(name, 0)))
-            except AmbiguousCellError as error:
-                problem = str(error).rpartition(": give --")[0] or error  # the options are the command line's
-                raise DataError(
-                    f"row {error.row}, column {name!r}: {problem}: convert the column to {kind}s first"
-                ) from None
-            except CellError as error:
-                raise DataError(f"row {error.row}, column {name!r}: {error}") from None
-        return pa.Table.from_arrays(columns, names=list(self.used))
+    def prepare(self, data: object, strict: bool = False) -> pa.Table:
+        """Read a table's columns. A few stray cells are missing cells, with a warning, unless `strict`."""
+        frame = data if isinstance(data, Frame) else Frame(data)
+        self._check_names(frame)
+        stored = {name: frame.column(name) for name in self.used}
+        try:
+            cells, notes = read_columns(
+                stored, self.formats, Notation(conventions=self.conventions), "row {}".format
+            )
+        except ReadError as error:
+            raise DataError(f"{error}: convert the column first" if error.remedy else str(error)) from None
+        if notes:
+            values_read = {name: frame.rows - column.null_count for name, column in cells.items()}
+            refuse_strays(notes, None if strict else values_read)
+        for note in notes:
+            warn(str(note))
+        for name, column in self.used.items():
+            if column.kind in (CATEGORY, TEXT):
+                cells[name] = _strings(cells[name], column)
+        return pa.Table.from_arrays(list(cells.values()), names=list(cells))
+
+    @cached_property
+    def formats(self) -> dict[str, CellFormat]:
+        return {name: column.cell_format for name, column in self.used.items()}
+
+    def _check_names(self, frame: Frame) -> None:
+        """Rows without a header could otherwise be read with a column missing, or one too many, unnoticed."""
+        if frame.form == ARRAY and len(frame.names) > len(self.columns):
+            raise DataError(
+                f"X has {len(frame.names)} features, but the model is expecting {len(self.columns)} features"
+                f" as input: it has no column {frame.names[-1]!r}"
+            )
+        absent = [name for name in self.used if name not in frame] if frame.form == DICTS else []
+        if absent and frame.names:
+            if len(absent) == len(self.used):
+                raise DataError(f"the rows have none of the model's columns, such as {absent[0]!r}")
+            known = {name_key(column.name) for column in self.columns}
+            if unknown := [name for name in frame.names if name_key(name) not in known]:
+                warn(
+                    f"no row has {', '.join(map(repr, absent[:5]))}, and the model has no column"
+                    f" {', '.join(map(repr, unknown[:5]))}: is a key misspelt?"
+                )
 
     def chunk_rows(self, rows: pa.Table, classes: int, workload: Workload) -> int:
         text = sum(rows[column].nbytes for column in workload.texts)
@@ -117,16 +164,15 @@ class TableSchema(Schema):
         return max(len(rows) * chunk // max(size, 1), enough, 1)
 
     def tokens(self, rows: pa.Table, column: ColumnName) -> Tokens:
-        return tokens_of(one_chunk(rows[column]))
+        return tokens_of(one_chunk(rows[column]), self.tokenizer)
 
     def numbers(self, rows: pa.Table, column: str) -> np.ndarray:
         return numbers_of(rows[column])
 
     def categories(self, rows: pa.Table, column: str) -> tuple[np.ndarray, list[str]]:
         encoded = one_chunk(rows[column]).dictionary_encode(null_encoding="encode")
-        cased = self.used[column].cased
         places = dict[str, int]()
-        keys = [category_key(cell, cased) for cell in encoded.dictionary.to_pylist()]
+        keys = map(self.used[column].category, encoded.dictionary.to_pylist())
         codes = [places.setdefault(key, len(places)) if key else -1 for key in keys]
         return np.array(codes, np.int32).take(to_numpy(encoded.indices)), list(places)
 
@@ -151,7 +197,7 @@ class TableSchema(Schema):
                 shown[name] = list(map(show, numbers_of(rows[name]).tolist()))
         return [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
 
-    def spelt(self, column: str, category: Any) -> Any:
+    def spelt(self, column: str, category: str) -> str:
         return self._spellings.get((column, category), category)
 
     @cached_property
@@ -159,35 +205,34 @@ class TableSchema(Schema):
         return {(column, category): shown for column, category, shown in self.spellings}
 
 
-def cell_type(kind: str) -> CellType:
-    return "number" if kind == NUMBER else "date" if kind == DATE else "string"
-
-
 @lru_cache(1 << 16)
-def category_key(cell: str | None, cased: bool) -> str:
-    """One for all spellings of a category; empty if the cell is."""
-    return "" if cell is None else cell.strip() if cased else label_key(cell)
+def _category_key(cell: str, cased: bool, exact_codes: bool) -> str:
+    key = cell.strip() if cased else label_key(cell)
+    if exact_codes:
+        return key
+    # A data frame may have read the same column as numbers or booleans.
+    return key.lstrip("0") or "0" if key.isdigit() else _BOOLEANS.get(key, key)
 
 
-def numbers_of(column: Any) -> np.ndarray:
-    """NaN where missing. A date is its days since 1970."""
+def numbers_of(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """Return numbers, or dates as days since 1970, with NaN where missing."""
     values = to_numpy(column)
     if values.dtype.kind != "M":
         return values
     return np.where(np.isnat(values), np.nan, values.view(np.int64) / _MICROSECONDS_A_DAY)
 
 
-def _typed(column: Any, kind: str, notation: Notation, width: int) -> pa.Array:
-    if kind in (NUMBER, DATE):
-        return convert(column, cell_type(kind), notation)
-    column = unpacked(column)
-    if not is_text(column.type):
-        return pc.ascii_lpad(as_text(column), width, "0") if width else as_text(column)
+def _strings(cells: pa.Array, column: Column) -> pa.Array:
+    cells = unpacked(cells)
     try:
-        column.validate(full=kind == CATEGORY)  # the tokenizer checks a text's bounds itself
+        if not is_text(cells.type):
+            return pc.ascii_lpad(as_text(cells), column.width, "0") if column.width else as_text(cells)
+        cells.validate(full=column.kind == CATEGORY)  # the tokenizer checks a text's bounds itself
+    except CellError as error:
+        raise DataError(f"column {column.name!r}: {error}") from None
     except pa.ArrowInvalid as error:
-        raise CellError(f"the Arrow array is malformed: {error}", 0) from None
-    return column
+        raise DataError(f"column {column.name!r}: the Arrow array is malformed: {error}") from None
+    return cells
 
 
 def _column_of(cells: Any, kind: str) -> pa.Array:

@@ -8,17 +8,19 @@ from typing import Any
 import numpy as np
 
 from tallybayes.data.rows import Rows, is_arrow, is_from
-from tallybayes.data.schema import TEXT, ColumnName, Schema, Workload
+from tallybayes.data.schema import IDENTIFIER, TEXT, ColumnName, Schema, Workload
 from tallybayes.errors import DataError
+from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.records import require, stored
-from tallybayes.tokens import characters, scan, tokenizer
-from tallybayes.tokens.tokenizer import Spans, Tokens, given_tokens, tokenize
+from tallybayes.tokens import characters, scan
+from tallybayes.tokens.tokenizer import LATEST_VERSION, VERSIONS, Spans, Tokens, given_tokens, tokenize
 
 STRINGS = "strings"
 TOKENS = "tokens"
 NUMBERS = "numbers"
 _CHUNK_BYTES = 4 << 20
 _BYTES_PER_ROW = 24  # what a row costs, in bytes of text, however short it is
+_BETWEEN_SYLLABLES = re.compile(r"(?<=\b[가-힣]) (?=[가-힣]\b)")
 _SEQUENCES = (list, tuple, np.ndarray)
 
 
@@ -29,13 +31,15 @@ class TextSchema(Schema):
 
     input = TEXT
 
-    tokenizer: int = tokenizer.VERSION
+    tokenizer: int = LATEST_VERSION
     column: str = field(default="text", compare=False)  # where data files have the text
     form: str = field(default=STRINGS, compare=False)  # how rows were first given, and so how they are drawn
+    ignored: tuple[str, ...] = field(default=(), compare=False)  # the training files' other columns
+    conventions: Conventions = field(default=NO_CONVENTIONS, compare=False)
 
     @property
     def kinds(self) -> dict[str, str]:
-        return {self.column: TEXT}
+        return {self.column: TEXT} | dict.fromkeys(self.ignored, IDENTIFIER)
 
     @property
     def readable(self) -> set[tuple[ColumnName, str]]:
@@ -57,7 +61,7 @@ class TextSchema(Schema):
         return -(-len(rows) * chunk // max(size, 1))
 
     def tokens(self, rows: Rows, column: ColumnName) -> Tokens:
-        return tokens_of(rows)
+        return tokens_of(rows, self.tokenizer)
 
     def decode(
         self, cells: Mapping[ColumnName, list[list[str]]]
@@ -72,7 +76,7 @@ class TextSchema(Schema):
         return [{self.column: text} for text in strings_of(rows)]
 
     def validate(self) -> None:
-        require(1 <= self.tokenizer <= tokenizer.VERSION, "the tokenizer is unknown")
+        require(self.tokenizer in VERSIONS, "the tokenizer is unknown")
 
 
 def text_rows(data: Any) -> Rows:
@@ -123,15 +127,15 @@ def form_of(rows: Rows) -> str:
     return TOKENS if isinstance(first, str) else NUMBERS
 
 
-def tokens_of(rows: Rows) -> Tokens:
+def tokens_of(rows: Rows, version: int = LATEST_VERSION) -> Tokens:
     if not isinstance(rows, list):
-        return tokenize(arrow_spans(rows))
+        return tokenize(arrow_spans(rows), version)
     try:
-        return tokenize(Spans.of(rows))
+        return tokenize(Spans.of(rows), version)
     except TypeError:  # looking at every row first would slow the usual case
         pass
     if not any(isinstance(row, _SEQUENCES) for row in rows):
-        return tokenize(Spans.of(strings_of(rows)))
+        return tokenize(Spans.of(strings_of(rows)), version)
     try:
         given: list[Any] = [row if isinstance(row, _SEQUENCES) else _no_tokens(row) for row in rows]
         return given_tokens(given)
@@ -176,12 +180,15 @@ def hash_texts(rows: Rows, keys: np.ndarray) -> np.ndarray:
 
 
 def join_words(words: Iterable[str]) -> str:
-    """With spaces, except between the letters of a script that has none."""
+    """Join with spaces, except between the letters of a script that is cut letter by letter."""
     text = " ".join(words)
     if text.isascii():
         return text
+    text = _BETWEEN_SYLLABLES.sub("", text)
     return re.sub(
-        r"(?<=(\S)) (?=(\S))", lambda gap: "" if all(map(characters.is_unspaced, gap.groups())) else " ", text
+        r"(?<=(\S)) (?=(\S))",
+        lambda space: "" if all(map(characters.is_unspaced, space.groups())) else " ",
+        text,
     )
 
 

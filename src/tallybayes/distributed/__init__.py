@@ -9,17 +9,20 @@ from itertools import chain
 from operator import methodcaller
 from typing import Any
 
-from tallybayes.classifier import files
+from tallybayes.classifier.answers import PREDICTION, as_arrow
 from tallybayes.classifier.core import BatchStats, Classifier
+from tallybayes.classifier.decisions import Decider, Rule
 from tallybayes.classifier.recipes import matrix_schema
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples
-from tallybayes.data.inference import table_outline
+from tallybayes.data.frames import PANDAS, Frame
+from tallybayes.data.inference import infer_schema
 from tallybayes.data.matrices import CATEGORIES, MatrixSchema
 from tallybayes.data.rows import Rows
-from tallybayes.data.sample import SAMPLE_ROWS, Sample, draw_sample
+from tallybayes.data.sample import Sample, draw_sample
 from tallybayes.data.text import TextSchema, form_of, text_rows
 from tallybayes.errors import DataError, MissingExtraError
+from tallybayes.io.sampling import CellSample
 from tallybayes.options import TABLE, TEXT, Options
 from tallybayes.tuning import fitting
 
@@ -30,7 +33,8 @@ except ImportError:
 
 Work = Callable[[Iterable[Examples]], Any]
 _FAN_IN = 4
-_ROWS_TO_TELL_FORM = 100
+_HEAD_ROWS = 100
+_MOST_SAMPLED_PARTITIONS = 32
 
 
 def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
@@ -40,7 +44,8 @@ def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
     plan = model.plan()
     data = _FrameData(frame, plan, label, weight)
     classifier = fitting.fit_to_plan(plan, data.schema, data)
-    classifier.rescore(replace(classifier.settings, label_column=str(label)))
+    weight_column = None if weight is None else str(weight)
+    classifier.rescore(replace(classifier.settings, label_column=str(label), weight_column=weight_column))
     return model.adopt(classifier)
 
 
@@ -51,7 +56,7 @@ def predict(model: Any, frame: Any) -> Any:
     _require_dask_frame(frame)
     classifier = model.classifier_
     _rows_of_frame(classifier.settings.schema, frame._meta)  # refuses a missing column at once
-    columns = {files.PREDICTION: classifier.parameters.labels[:0]}
+    columns = {PREDICTION: classifier.parameters.labels[:0]}
     meta = pandas.DataFrame(columns | {f"p_{label}": 0.0 for label in classifier.labels}, frame._meta.index)
     # A copy, because the model may learn more before the result is computed.
     held = dask.delayed(classifier.merged(classifier.blank()), traverse=False)
@@ -106,13 +111,15 @@ class _FrameData(ClusterData):
         self._partitions = frame.to_delayed()
         if isinstance(plan, Settings):
             self.schema = plan.schema
+        elif plan.input == TABLE:
+            cells = self._sample_cells(_not_features(label, weight))
+            self.schema = infer_schema(cells, plan.columns, plan.bins, PANDAS)
         else:
-            self._head = self._first_rows(SAMPLE_ROWS if plan.input == TABLE else _ROWS_TO_TELL_FORM)
-            self.schema = _infer_schema(plan, label, weight, self._head)
+            self.schema = _plain_schema(plan, self._first_rows().drop(columns=_not_features(label, weight)))
         self._read = partial(_examples_of_frame, self.schema, label, weight)
 
     def head(self) -> Sample:
-        head = _sample(self._read(self._head))
+        head = _sample(self._read(self._first_rows()))
         return self.sample() if head is None else head
 
     def _each_partition(self, work: Work) -> Iterable[Any]:
@@ -125,19 +132,26 @@ class _FrameData(ClusterData):
     def _fetch_all(self, handles: list[Any]) -> Sequence[Any]:
         return dask.compute(*handles)
 
-    def _first_rows(self, count: int) -> Any:
-        """The rows from which a local fit tells the columns' kinds, however they are partitioned."""
-        from dask.dataframe.dispatch import concat  # unlike pandas, it keeps categoricals categorical
-
-        heads = []
+    def _first_rows(self) -> Any:
         for partition in self._partitions:
-            if len(head := self._call(methodcaller("head", count), partition).compute()):
-                heads.append(head)
-            if not (count := count - len(head)):
-                break
-        if not heads:
-            raise fitting.no_rows_error()
-        return concat(heads)
+            if len(head := self._call(methodcaller("head", _HEAD_ROWS), partition).compute()):
+                return head
+        raise fitting.no_rows_error()
+
+    def _sample_cells(self, others: list[str]) -> CellSample:
+        """Sample partitions from all over the frame. Each gives more than its share, as sizes may differ."""
+        chosen = self._partitions[:: -(-len(self._partitions) // _MOST_SAMPLED_PARTITIONS)]
+        sample_of = partial(_cells_of_frame, others, min(4 / len(chosen), 1))
+        sample = CellSample.joined(
+            self._fetch_all([self._call(sample_of, partition) for partition in chosen])
+        )
+        if not sample.rows:
+            sample = CellSample.joined([sample_of(self._first_rows())])
+        return sample._replace(rows=sample.rows * len(self._partitions) // len(chosen))
+
+
+def _cells_of_frame(others: list[str], share: float, frame: Any) -> CellSample:
+    return Frame(frame.drop(columns=others)).sample(share)
 
 
 def _sample(batches: Iterable[Examples]) -> Sample | None:
@@ -185,10 +199,7 @@ def _not_features(label: str, weight: str | None) -> list[str]:
     return [label] if weight is None else [label, weight]
 
 
-def _infer_schema(options: Options, label: str, weight: str | None, frame: Any) -> Any:
-    frame = frame.drop(columns=_not_features(label, weight))
-    if options.input == TABLE:
-        return table_outline(frame, dict(options.columns or ()))
+def _plain_schema(options: Options, frame: Any) -> TextSchema | MatrixSchema:
     if options.input == TEXT:
         form = form_of(text_rows(frame))
         return TextSchema(column=str(frame.columns[0]), form=form)
@@ -243,7 +254,9 @@ def _predict_frame(frame: Any, classifier: Classifier, empty: Any, partition_inf
     if not len(frame):
         return empty
     with _in_partition(partition_info["number"]):
-        columns = files.predictions(classifier, _rows_of_frame(classifier.settings.schema, frame))
-    columns[files.PREDICTION] = columns[files.PREDICTION].dictionary_decode()
+        columns = as_arrow(
+            Decider(classifier, Rule()).answers(_rows_of_frame(classifier.settings.schema, frame))
+        )
+    columns[PREDICTION] = columns[PREDICTION].dictionary_decode()
     cells = {name: column.to_numpy(zero_copy_only=False) for name, column in columns.items()}
     return pandas.DataFrame(cells, index=frame.index).astype(empty.dtypes)

@@ -22,6 +22,7 @@ from tallybayes.distributed import ClusterData, Work
 from tallybayes.errors import DataError, MissingExtraError, TallyBayesError
 from tallybayes.io.labels import Labels
 from tallybayes.io.notation import Notation
+from tallybayes.io.notes import SKIPPED, Note, combined
 from tallybayes.io.source import Piece, Source
 from tallybayes.tuning import fitting
 
@@ -45,6 +46,7 @@ class _Report(NamedTuple):
     notation: Notation
     labels: Labels
     unlabelled: int
+    notes: list[Note]
 
 
 @contextmanager
@@ -101,8 +103,10 @@ class Cluster:
         pieces = source.pieces(min(max(-(-source.size // self._threads), SMALLEST_PIECE), largest))
         started = (start(file, piece) for file, own in enumerate(pieces) for piece in own)
         ahead = _with_lead(started, 2 * self._threads)
+        every_note: list[Note] = []
         for file, own in enumerate(pieces):
             rows = 0
+            notes: list[Note] = []
             notation = replace(source.notations[file])
             is_read = False
             for piece in own:
@@ -122,9 +126,17 @@ class Cluster:
                 while not labels.follow(report.labels):
                     result, pending = start(file, piece)
                     report = self.fetch(pending)
+                if is_read:
+                    notes = report.notes
+                else:  # a piece numbers its rows as if it were the file's first
+                    before = rows + sum(note.times for note in notes if note.oddity in SKIPPED)
+                    notes += [note._replace(number=note.number + before) for note in report.notes]
                 rows += report.rows
                 progress(source.sizes[file] // len(own))
                 yield result, report
+            every_note += notes
+            source.notations[file].follow(notation)
+        source.notes = combined(every_note)
 
 
 class ClusterFiles(ClusterData):
@@ -187,7 +199,7 @@ def _read_piece(
 ) -> tuple[Any, _Report]:
     with open_source() as source:
         result, labels, unlabelled = work(source, known)
-        return result, _Report(source.rows_read, source.notations[0], labels, unlabelled)
+        return result, _Report(source.rows_read, source.notations[0], labels, unlabelled, source.notes)
 
 
 def _learn_piece(labelled: Any, work: Work, source: Source, known: list[Label]) -> tuple[Any, Labels, int]:

@@ -61,7 +61,6 @@ class TableClassifier(SelfTuning):
         return tags
 
     def _infer_schema(self, X: Any, options: Options) -> tuple[Any, Rows]:
-        from tallybayes.data.inference import table_outline  # loads Arrow
+        from tallybayes.data.inference import infer_and_prepare  # loads Arrow
 
-        schema = table_outline(X, dict(options.columns or ()))
-        return schema, schema.prepare(X)
+        return infer_and_prepare(X, options.columns, options.bins)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 NO_TEXT = pa.nulls(1, pa.string())[0]
+NO_ROWS = np.empty(0, np.int64)
 
 
 def from_python(values: Sequence[str | None]) -> pa.Array:
@@ -29,6 +30,18 @@ def from_numpy(array: np.ndarray, missing: np.ndarray | None = None) -> pa.Array
     return pa.Array.from_buffers(pa.from_numpy_dtype(array.dtype), len(array), [validity, data])
 
 
+def mixed_array(texts: Sequence[str | None], values: Sequence[object]) -> pa.Array:
+    """Make an array of `texts` in which the cells that were floats among `values` also keep their value.
+
+    Spelt out, such a cell could be misread by the decimal mark of the strings around it.
+    """
+    numbers = np.array([value if isinstance(value, float) else np.nan for value in values], np.float64)
+    if np.isnan(numbers).all():
+        return from_python(texts)
+    is_number = from_numpy((~np.isnan(numbers)).astype(np.int8))
+    return pa.UnionArray.from_sparse(is_number, [from_python(texts), from_numpy(numbers)])
+
+
 def to_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Numbers, booleans or timestamps, perhaps as a read-only view.
 
@@ -39,17 +52,17 @@ def to_numpy(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
         return to_numpy(pc.and_kleene(column, column.is_valid()).cast(pa.uint8())).view(bool)
     if pa.types.is_timestamp(column.type):
         dtype = np.dtype(f"datetime64[{column.type.unit}]")
-        gap = np.array("NaT", "datetime64[s]")
+        missing = np.array("NaT", "datetime64[s]")
     else:
         kind = "f" if pa.types.is_floating(column.type) else "i"
         kind = "u" if pa.types.is_unsigned_integer(column.type) else kind
         dtype = np.dtype(f"{kind}{column.type.byte_width}")
-        gap = np.array(np.nan)
+        missing = np.array(np.nan)
     if not len(column):
         return np.empty(0, dtype)
     values = np.frombuffer(column.buffers()[1], dtype, len(column), column.offset * dtype.itemsize)
     values.flags.writeable = False
-    return np.where(to_numpy(column.is_valid()), values, gap) if column.null_count else values
+    return np.where(to_numpy(column.is_valid()), values, missing) if column.null_count else values
 
 
 def text_scalar(value: str) -> pa.Scalar:
@@ -64,13 +77,18 @@ def one_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
+def text_offsets(column: pa.Array) -> np.ndarray:
+    """Return where each cell of a `string` array starts in its buffer, and where the last ends."""
+    if not len(column):
+        return np.zeros(1, np.int32)
+    return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
+
+
 def text_bytes(column: pa.Array) -> bytes:
-    """The cells of a `string` array, end to end."""
-    _, offsets, data = column.buffers()
-    if not len(column) or data is None:
-        return b""
-    bounds = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
-    return data[int(bounds[0]) : int(bounds[-1])].to_pybytes()
+    """Return the cells of a `string` array, end to end."""
+    data = column.buffers()[2]
+    offsets = text_offsets(column)
+    return b"" if data is None else data[int(offsets[0]) : int(offsets[-1])].to_pybytes()
 
 
 def matches(column: pa.Array, pattern: str) -> np.ndarray:

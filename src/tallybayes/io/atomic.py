@@ -2,20 +2,28 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial, reduce
+from operator import and_
 from pathlib import Path
 from typing import BinaryIO
 
+FilePath = str | os.PathLike[str]
+
 
 @contextmanager
-def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file to write, which takes the place of `path` only if the block ends without an error."""
+def replacing(path: FilePath, like: Sequence[FilePath] = ()) -> Iterator[BinaryIO]:
+    """Open a file to write, which takes the place of `path` only if the block ends without an error.
+
+    It keeps the owner and mode of the file that it replaces. A new file takes the owner of the first of `like`,
+    the files that it is made from, and is as private as any of them.
+    """
     target = Path(path).resolve()
     draft = target.parent / f".{target.name[:100]}.{os.urandom(4).hex()}.tmp"
     is_device = os.path.exists(path) and not os.path.isfile(path)  # or a pipe: written to, not replaced
     try:
-        with open(path, "wb") if is_device else _drafting(draft, target) as file:
+        with open(path, "wb") if is_device else _drafting(draft, target, like) as file:
             yield file
     except OSError as error:
         if error.errno and error.filename in (None, str(draft)):
@@ -24,14 +32,23 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _drafting(draft: Path, target: Path) -> Iterator[BinaryIO]:
+def _drafting(draft: Path, target: Path, like: Sequence[FilePath]) -> Iterator[BinaryIO]:
+    originals = [os.stat(path) for path in ([target] if target.exists() else like) if os.path.isfile(path)]
     try:
-        with open(draft, "xb") as file:
-            if target.exists():
-                draft.chmod(stat.S_IMODE(target.stat().st_mode))
+        with open(draft, "xb", opener=partial(os.open, mode=0o600 if originals else 0o666)) as file:
+            if originals:
+                _take_owner(file.fileno(), originals[0])
+                draft.chmod(reduce(and_, [stat.S_IMODE(original.st_mode) for original in originals]))
             yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _take_owner(descriptor: int, original: os.stat_result) -> None:
+    """Only root may give a file away, but anyone may give it to a group of their own."""
+    for user, group in ((-1, original.st_gid), (original.st_uid, -1)) if hasattr(os, "fchown") else ():
+        with suppress(OSError):
+            os.fchown(descriptor, user, group)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_numpy, from_python, matches, to_numpy
+from tallybayes.io.notes import Oddity, noted
 from tallybayes.io.reader import Reader, Rows
 from tallybayes.io.streams import (
     BLOCK_BYTES,
@@ -35,7 +36,7 @@ class FolderReader(Reader):
             (folder.name, file)
             for folder in _entries(path)
             if folder.is_dir()
-            for file in _files_under(folder.path)
+            for file in files_under(folder.path)
         ]
         if not self._files:
             raise DataError(
@@ -67,6 +68,7 @@ class FolderReader(Reader):
     def _text(self, file: str) -> str:
         data = Path(file).read_bytes()
         encoding = self._encoding or detect_encoding(data, file)
+        self.encodings.add(encoding)
         try:
             return data.decode(encoding).removeprefix("\ufeff")
         except UnicodeError:
@@ -78,7 +80,7 @@ class FastTextReader(Reader):
     row_word = "line"
 
     def __init__(self, file: TextFile) -> None:
-        super().__init__(file.name, _COLUMNS)
+        super().__init__(file.name, _COLUMNS, file.encoding)
         self._file = file
 
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
@@ -88,6 +90,7 @@ class FastTextReader(Reader):
             lines = pc.utf8_trim_whitespace(lines[:-1] if len(lines) > 1 and not lines[-1].as_py() else lines)
             filled = to_numpy(pc.binary_length(lines)) > 0
             numbers = first + np.flatnonzero(filled)
+            notes = noted(Oddity.BLANK_LINE, first + np.flatnonzero(~filled))
             first += len(lines)
             lines = lines.filter(from_numpy(filled))
             if (several := matches(lines, rf"{FASTTEXT_MARK}.*\s{FASTTEXT_MARK}")).any():
@@ -96,7 +99,7 @@ class FastTextReader(Reader):
                 pc.extract_regex(lines, rf"(?:^|\s){_LABEL}").flatten()[0],
                 pc.replace_substring_regex(lines, rf"^{_LABEL}[\s\pZ]*|\s+{_LABEL}", ""),
             )
-            yield Rows([columns[at] for at in positions], numbers, position)
+            yield Rows([columns[at] for at in positions], numbers, position, notes)
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:
@@ -104,9 +107,9 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
     return sorted(visible, key=lambda entry: entry.name)
 
 
-def _files_under(folder: str) -> Iterator[str]:
+def files_under(folder: str) -> Iterator[str]:
     for entry in _entries(folder):
         if entry.is_dir(follow_symlinks=False):
-            yield from _files_under(entry.path)
+            yield from files_under(entry.path)
         elif entry.is_file():
             yield entry.path

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from tallybayes.io.arrays import to_numpy
 from tallybayes.io.cells import convert, unpacked
+from tallybayes.io.formulas import unguarded_text
 
 Label = str | int | float | bool
 
@@ -59,7 +60,10 @@ class Labels:
 
     def label(self, spelling: str) -> Label:
         if spelling not in self._by_spelling:
-            label = self._by_key.setdefault(label_key(spelling), _without_zero_fraction(spelling))
+            key = label_key(spelling)
+            if key not in self._by_key and (bare := label_key(unguarded_text(spelling))) in self._by_key:
+                key = bare  # the first version of the reading rules leaves a formula's guard on
+            label = self._by_key.setdefault(key, _without_zero_fraction(spelling))
             self._by_spelling[spelling] = label
             if isinstance(label, str) and label != spelling:
                 self.respelt[spelling] = label

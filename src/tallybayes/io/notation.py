@@ -1,12 +1,13 @@
-"""How one file writes its numbers and dates, and the errors for cells that don't fit."""
+"""How one file writes its numbers and dates, and what stands for a missing one."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.errors import DataError
 from tallybayes.io.arrays import NO_TEXT, from_python, matches
+from tallybayes.io.options import NO_CONVENTIONS, Conventions
 
 MISSING_MARKS = frozenset(
     {"", "?", "-", "--", "–", "—", ".", "na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", r"\n"}
@@ -17,45 +18,36 @@ _MISSING = from_python(sorted(MISSING_MARKS))
 
 @dataclass
 class Notation:
-    """A field is None until an option or the cells settle it. After that it never changes."""
+    """A decimal mark and a date order. Each is None until something settles it, and then never changes."""
 
     decimal: str | None = None
     date_order: str | None = None
     # What the kind of file suggests, for when every number looks like 1.234 or 1,234.
     likely_decimal: str | None = "."
+    # A model's, which count for more than that, but for less than any cell of the file.
+    conventions: Conventions = NO_CONVENTIONS
 
     def follow(self, later: "Notation") -> bool:
         """Take on what later rows settled when read apart, unless these rows would have them read otherwise."""
         pairs = (self.decimal, later.decimal), (self.date_order, later.date_order)
         if any(ours and theirs and ours != theirs for ours, theirs in pairs):
             return False
-        self.decimal, self.date_order = (ours or theirs for ours, theirs in pairs)
+        self.decimal = self.decimal or later.decimal
+        self.date_order = self.date_order or later.date_order
         return True
 
 
-class CellError(DataError):
-    """The cell at index `row` of an array can't be read."""
-
-    def __init__(self, message: str, row: int) -> None:
-        super().__init__(message, row)
-        self.row = row
-
-    def __str__(self) -> str:
-        return str(self.args[0])
-
-
-class AmbiguousCellError(CellError):
-    """A cell has two readings. Other cells of the same file may yet settle which."""
-
-
-def shown(value: object) -> str:
-    """A value, quoted and short enough for a one-line message."""
-    text = str(value)
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+def conventions_of(notations: Sequence[Notation]) -> Conventions:
+    """Return what the files that were read in these notations agree on."""
+    decimals = {notation.decimal for notation in notations} - {None}
+    orders = {notation.date_order for notation in notations} - {None}
+    return Conventions(
+        decimals.pop() if len(decimals) == 1 else None, orders.pop() if len(orders) == 1 else None
+    )
 
 
 def without_missing(column: pa.Array) -> pa.Array:
-    """Trimmed text with plain digits, null wherever a mark stands for a missing number or date."""
+    """Return trimmed text with plain digits, null wherever a mark stands for a missing number or date."""
     column = pc.utf8_trim_whitespace(column)
     if not pc.all(pc.string_is_ascii(column)).as_py() and matches(column, "^[０-９－]").any():
         for wide, plain in zip("０１２３４５６７８９．，－", "0123456789.,-", strict=True):

@@ -1,5 +1,6 @@
-"""Numbers as people write them: decimal commas, grouped thousands, currency and percent signs."""
+"""Numbers as people write them: decimal commas, grouped thousands, signs, units and durations."""
 
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -7,11 +8,28 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.io.arrays import from_numpy, matches, text_bytes, to_numpy
-from tallybayes.io.notation import AmbiguousCellError, CellError, Notation, shown, without_missing
+from tallybayes.io.arrays import NO_ROWS, NO_TEXT, from_numpy, matches, text_bytes, to_numpy
+from tallybayes.io.errors import AmbiguousCellError, CellError, shown
+from tallybayes.io.notation import Notation, without_missing
 
 _SPACE = " \u00a0\u202f\u2009"
 _CURRENCY = "[$€£¥￥₹]"
+INFINITY = "[-+]?inf(inity)?"
+BOUND = "[<>≤≥~≈]=?"  # a measurement past an instrument's range is read as the end of that range
+# Any word may follow a number as its unit. Only a currency may lead it, or "Store 12" would be a number.
+_LEADING_UNIT = (
+    r"[A-Z]{1,2}\$|\p{Sc}|Rs\.?|Rp|kr\.?|USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|TWD|SGD|INR|KRW|BRL|MXN"
+    "|RUB|SEK|NOK|DKK|PLN|CZK|HUF|TRY|ZAR|AED|SAR|ILS|THB|IDR|MYR|PHP|VND"
+)
+_UNITS = (
+    rf"^[-+(]?(?P<unit>{_LEADING_UNIT})[{_SPACE}]*[-+]?\d",
+    rf"^[-+−<>≤≥]?[\d.,'{_SPACE}]*\d[{_SPACE}]*(?P<unit>[\pL\p{{Sc}}\p{{So}}][^\d\s]{{0,11}}[23]?)$",
+)
+# As spreadsheets, pandas and Python write them. A time of day is the time since midnight.
+_DURATION = (
+    r"^(?:(?P<days>-?\d+) days?,? ?\+?)?"
+    r"(?:(?P<hours>\d+):(?P<minutes>[0-5]\d)(?::(?P<seconds>[0-5]\d(?:\.\d+)?))?)?$"
+)
 
 
 def _pattern(decimal: str, thousands: str) -> str:
@@ -21,7 +39,7 @@ def _pattern(decimal: str, thousands: str) -> str:
     sign = "[-+−]?"
     gap = f"[{_SPACE}]*"
     amount = f"({_CURRENCY}{gap}{digits}|{digits}({gap}({_CURRENCY}|%))?)"
-    return rf"^({sign}{amount}|{_CURRENCY}{gap}{sign}{digits}|\({amount}\)|{amount}-)$"
+    return rf"^(({BOUND}{gap})?{sign}{amount}|{_CURRENCY}{gap}{sign}{digits}|\({amount}\)|{amount}-)$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
@@ -33,6 +51,24 @@ def are_numbers(cells: pa.Array) -> np.ndarray:
     if plain.all() or not _has_any(cells, b"0123456789"):
         return plain
     return matches(cells, "|".join(_PATTERNS.values()))
+
+
+def are_durations(cells: pa.Array) -> np.ndarray:
+    return matches(cells, _DURATION)
+
+
+def commonest_unit(cells: pa.Array) -> str:
+    """Return the unit that most of these cells have, or nothing."""
+    found = pa.concat_arrays([pc.extract_regex(cells, pattern).flatten()[0] for pattern in _UNITS])
+    units, counts = found.drop_null().value_counts().flatten()
+    return max(zip(counts.to_pylist(), units.to_pylist(), strict=True), default=(0, ""))[1]
+
+
+def without_unit(cells: pa.Array, unit: str) -> pa.Array:
+    unit = re.escape(unit)
+    return pc.replace_substring_regex(
+        cells, rf"(?i)^\s*([-+(]?){unit}[{_SPACE}]*|[{_SPACE}]*{unit}\s*$", r"\1"
+    )
 
 
 def settle_decimal(columns: Sequence[pa.Array], notation: Notation) -> None:
@@ -48,26 +84,44 @@ def settle_decimal(columns: Sequence[pa.Array], notation: Notation) -> None:
             return
 
 
-def read_numbers(column: pa.Array, notation: Notation) -> pa.Array:
+def read_numbers(column: pa.Array, notation: Notation) -> tuple[pa.Array, np.ndarray]:
+    """Return the numbers, and the rows whose cell is neither a number nor a mark for a missing one."""
     decimal = notation.decimal or _decide_decimal(column, notation)
     with suppress(pa.ArrowInvalid):
-        return _cast(column, decimal)
+        return _cast(column, decimal), NO_ROWS
     cells = without_missing(column)
     with suppress(pa.ArrowInvalid):
-        return _cast(cells, decimal)
+        return _cast(cells, decimal), NO_ROWS
 
-    wrong = to_numpy(cells.is_valid()) & ~matches(cells, _PATTERNS[decimal])
-    if wrong.any():
-        row = int(wrong.argmax())
-        message = f"{shown(cells[row])} is not a number"
-        if notation.decimal and are_numbers(cells[row : row + 1])[0]:
-            message += f" where the decimal mark is '{decimal}' (see --decimal)"
-        raise CellError(message, row)
-    bare = pc.replace_substring_regex(cells, "^(.+)-$", r"-\1")  # ledgers put the sign last, or use brackets
+    fits = matches(cells, _PATTERNS[decimal])
+    bare = pc.if_else(from_numpy(fits), cells, NO_TEXT)
+    bare = pc.replace_substring_regex(bare, "^(.+)-$", r"-\1")  # ledgers put the sign last, or use brackets
     bare = pc.replace_substring_regex(bare, "[(−]", "-")
     bare = pc.replace_substring_regex(bare, f"[^-0-9eE{decimal}]", "")
     # A percentage is its fraction, as in the workbook that the text was saved from.
-    return from_numpy(to_numpy(_cast(bare, decimal)) / np.where(matches(cells, "%"), 100, 1))
+    values = to_numpy(_cast(bare, decimal)) / np.where(matches(cells, "%"), 100, 1)
+    rest = np.flatnonzero(to_numpy(cells.is_valid()) & ~fits)
+    if len(rest):
+        others = cells.take(from_numpy(rest))
+        # With both marks in one file, any cell such as 1.234 may have been misread.
+        if (clashing := are_numbers(others)).any():
+            row = int(rest[clashing.argmax()])
+            cause = f"{shown(cells[row])} is not a number where the decimal mark is '{decimal}'"
+            raise CellError(cause, row, "check {decimal}")
+        values[rest] = _read_others(others)
+    return from_numpy(values, np.isnan(values)), rest[np.isnan(values[rest])]
+
+
+def _read_others(cells: pa.Array) -> np.ndarray:
+    """Read durations as seconds, and booleans and infinity as themselves. All else is NaN."""
+    values = np.zeros(len(cells))
+    for field, seconds in zip(
+        pc.extract_regex(cells, _DURATION).flatten(), (86_400, 3600, 60, 1), strict=True
+    ):
+        values += seconds * to_numpy(pc.utf8_lpad(field, 1, "0").cast(pa.float64()))
+    for pattern, value in (("true", 1), ("false", 0), (INFINITY, np.inf)):
+        values[matches(cells, f"(?i)^{pattern}$")] = value
+    return values
 
 
 def _decide_decimal(column: pa.Array, notation: Notation) -> str:
@@ -78,12 +132,12 @@ def _decide_decimal(column: pa.Array, notation: Notation) -> str:
         if doubtful.any():
             row = int(doubtful.argmax())
             # Semicolons explain a comma in a number, but are written with decimal points too.
-            likely = notation.likely_decimal
+            likely = None if notation.conventions.decimal else notation.likely_decimal
             if not likely or (likely == "," and "," not in cells[row].as_py()):
                 raise AmbiguousCellError(
-                    f"{shown(cells[row])} may have a decimal mark or a thousands separator: "
-                    "give --decimal . or --decimal ,",
+                    f"{shown(cells[row])} may have a decimal mark or a thousands separator",
                     row,
+                    "give {decimal} . or {decimal} ,",
                 )
             notation.decimal = likely
     return notation.decimal or "."

@@ -9,27 +9,23 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
-from typing import Any, Literal, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import pyarrow as pa
 
 from tallybayes.errors import DataError
-from tallybayes.io.cells import CellType, as_text, convert, infer_type, is_text, unpacked
-from tallybayes.io.corpora import FolderReader
-from tallybayes.io.dates import settle_date_order
-from tallybayes.io.formats import open_file
-from tallybayes.io.notation import AmbiguousCellError, CellError, Notation, shown, without_missing
-from tallybayes.io.numerals import settle_decimal
+from tallybayes.io.cells import RAW, CellFormat, read_columns, refuse_strays
+from tallybayes.io.errors import no_such_column
+from tallybayes.io.formats import open_file, open_folder
+from tallybayes.io.notation import Notation
+from tallybayes.io.notes import Note, combined
 from tallybayes.io.options import ReadOptions
 from tallybayes.io.reader import WHOLE, Reader, Rows, Span, name_key
+from tallybayes.io.sampling import CellSample, sample_cells
 from tallybayes.parallel import read_ahead
 
-ColumnType = CellType | Literal["raw"]
-
-INFERENCE_ROWS = 50_000
-INFERENCE_BYTES = 2 << 20
 _NO_OPTIONS = ReadOptions()
+_UTF_8 = {"utf-8", "utf-8-sig"}
 
 
 @dataclass(frozen=True)
@@ -87,6 +83,7 @@ class Source:
         self._label = label
         self.piece = piece
         self.rows_read = 0  # in the latest pass, less those that the piece skips
+        self.notes: list[Note] = []  # of the latest pass that reached the end
         with ExitStack() as self._cleanup:  # cleans up at once if a file can't be opened
             self._files = [self._open(os.fspath(path), options) for path in paths]
             self._cleanup = self._cleanup.pop_all()
@@ -106,95 +103,106 @@ class Source:
         self._cleanup.close()
 
     def find(self, name: str) -> str | None:
-        """The column of that name, whatever its letter case and spacing."""
+        """Return the column of that name, whatever its letter case and spacing."""
         found = self._find(name)
         return self.columns[found[0]] if found else None
 
     def pieces(self, size: int) -> list[list[Piece]]:
-        """Each file, cut into pieces of about `size` bytes where its format allows."""
+        """Cut each file into pieces of about `size` bytes where its format allows."""
         pieces = []
         for file in self._files:
             with _reading(file.reader.name):
                 cuts = file.reader.cuts(-(-file.size // size))
-            bounds: list[Any] = [0, *cuts, None]
-            pieces.append([Piece(Span(*ends)) for ends in pairwise(bounds)])
+            pieces.append([Piece(Span(*ends)) for ends in zip([0, *cuts], [*cuts, None], strict=True)])
         return pieces
 
     def opener(self, file: int, piece: Piece) -> Callable[[], "Source"]:
-        """A function that opens a piece of one file, in any process that sees the same files."""
+        """Return a function that opens a piece of one file, in any process that sees the same files."""
         path = os.path.abspath(self._paths[file])
         return partial(Source, [path], self._options, self._expected, self._label, piece)
 
-    def infer_types(self, columns: Sequence[str], if_blank: Any = "string") -> dict[str, CellType]:
-        """From each column's first values, however far down those are. Some may have only blank cells."""
-        samples: dict[str, list[pa.Array]] = {name: [] for name in columns}
-        rows_seen = 0
-        bytes_seen = 0
-        filled = set()
-        for batch in self.batches(dict.fromkeys(columns, "raw")) if columns else ():
-            for name, pieces in samples.items():
-                if not pieces or (rows_seen < INFERENCE_ROWS and bytes_seen < INFERENCE_BYTES):
-                    cells = unpacked(batch.table[name])
-                    cells = (without_missing(cells) if is_text(cells.type) else cells).drop_null()
-                    pieces.extend([cells[:INFERENCE_ROWS]] if len(cells) else [])
-                    if pieces or len(convert(batch.table[name], "string").drop_null()):
-                        filled.add(name)
-            rows_seen += batch.table.num_rows
-            bytes_seen += batch.table.nbytes
-            if all(samples.values()) and (rows_seen >= INFERENCE_ROWS or bytes_seen >= INFERENCE_BYTES):
-                break
-        return {
-            name: _common_type(pieces) if name in filled else if_blank for name, pieces in samples.items()
+    @property
+    def encodings(self) -> dict[str, list[str]]:
+        """The encodings other than UTF-8 that were detected, for each file that has any."""
+        found = {file.reader.name: sorted(file.reader.encodings - _UTF_8) for file in self._files}
+        return {name: others for name, others in found.items() if others and not self._options.encoding}
+
+    def columns_of_later_files(self) -> dict[str, list[str]]:
+        """Return the columns that the first file lacks, for each file that has any."""
+        found = {
+            file.reader.name: [
+                name for name in self._names(file.reader, self._expected) if not self._find(name)
+            ]
+            for file in self._files[1:]
         }
+        return {name: columns for name, columns in found.items() if columns}
+
+    def sample(self, columns: Sequence[str]) -> CellSample:
+        """Return these columns' cells as they are stored, for rows from all over the files."""
+        files = [(file.reader, self._positions(file.reader, columns), file.size) for file in self._files]
+        with _reading(self.name):
+            return sample_cells(columns, files)._replace(unnamed=self._files[0].reader.unnamed)
 
     def batches(
         self,
-        types: Mapping[str, ColumnType],
+        formats: Mapping[str, CellFormat],
         progress: Callable[[int], None] | None = None,
         keep: Sequence[str] = (),
     ) -> Iterator[Batch]:
-        """The asked columns of every row. `progress` is told of each further part of `size` that was read."""
-        asked = {self.find(name): name for name in types}
+        """Yield the asked columns of every row, and then set `notes`.
+
+        `progress` is told of each further part of `size` that was read.
+        """
+        asked = {self.find(name): name for name in formats}
         sources = {name: asked.get(self.find(name) or "", name) for name in keep}
-        types = {**types, **{name: "raw" for name in sources.values() if name not in types}}
-        positions = [self._positions(file.reader, list(types)) for file in self._files]
+        formats = {**formats, **{name: RAW for name in sources.values() if name not in formats}}
+        positions = [self._positions(file.reader, list(formats)) for file in self._files]
         first_row = 0
         skipped = self.piece.skipped_rows if self.piece else 0
+        every_note: list[Note] = []
         for file, wanted in zip(self._files, positions, strict=True):
             rows_before = first_row
             reported = 0
+            notes: list[Note] = []
+            values_read = dict.fromkeys(formats, 0)
             with _reading(file.reader.name):
                 for rows in read_ahead(file.reader.read(wanted)):
                     if progress:
                         progress(rows.position - reported)
                         reported = rows.position
-                    if len(rows.numbers):
-                        batch = _batch(file, wanted, rows, types, first_row, sources)
-                        first_row += len(rows.numbers)
-                        if first_row > skipped:
-                            self.rows_read = first_row - skipped
-                            yield batch.without_first(max(skipped - batch.first_row, 0))
+                    batch, batch_notes = _batch(file, wanted, rows, formats, first_row, sources)
+                    if self._options.strict:
+                        refuse_strays(batch_notes)
+                    notes = combined([*notes, *batch_notes])
+                    for name, column in zip(formats, batch.table.columns, strict=True):
+                        values_read[name] += len(column) - column.null_count
+                    first_row += len(rows.numbers)
+                    if len(rows.numbers) and first_row > skipped:
+                        self.rows_read = first_row - skipped
+                        yield batch.without_first(max(skipped - batch.first_row, 0))
             if first_row == rows_before:
                 raise DataError(f"{file.reader.name} has no rows of data")
+            refuse_strays(notes, values_read)
+            every_note += notes
             if progress and reported < file.size:
                 progress(file.size - reported)
+        self.notes = combined(every_note)
 
     def _open(self, path: str, options: ReadOptions) -> _File:
         name = "standard input" if path == "-" else path
-        reader: Reader
         with _reading(name):
             if path != "-" and os.path.isdir(path):
-                reader = folder = FolderReader(path, options.encoding)
-                size = folder.size
+                reader, size = open_folder(path, options)
             else:
                 path = path if path != "-" and os.path.isfile(path) else self._spool(path)
                 if not (size := os.path.getsize(path)):
                     raise DataError(f"{name} is empty")
                 reader = open_file(path, name, options, self._expected)
-        return _File(reader, size, Notation(options.decimal, options.date_order, reader.likely_decimal))
+        notation = Notation(options.decimal, options.date_order, reader.likely_decimal, options.conventions)
+        return _File(reader, size, notation)
 
     def _spool(self, path: str) -> str:
-        """A copy of a stream that can be read only once."""
+        """Copy a stream that can be read only once."""
         with ExitStack() as stack:
             stream = sys.stdin.buffer if path == "-" else stack.enter_context(open(path, "rb"))
             folder = self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix="tallybayes-"))
@@ -215,7 +223,7 @@ class Source:
         return [label, others[0] if len(others) == 1 else "text"]
 
     def _locator(self, reader: Reader, asked: Sequence[str]) -> Callable[[str], list[int]]:
-        """A function from a name to the positions of the columns that match it best."""
+        """Return a function from a name to the positions of the columns that match it best."""
         exact: dict[str, list[int]] = {}
         loose: dict[str, list[int]] = {}
         for at, column in enumerate(self._names(reader, asked)):
@@ -231,8 +239,7 @@ class Source:
             if len(found) > 1:
                 raise DataError(f"{reader.name} has {len(found)} columns named {name!r}: rename all but one")
             if not found:
-                listed = ", ".join(map(shown, reader.columns[:30])) + ", ..." * (len(reader.columns) > 30)
-                raise DataError(f"{reader.name} has no column {name!r}; its columns are {listed or 'none'}")
+                raise no_such_column(reader.name, name, reader.columns)
         return [found[0] for found in located]
 
 
@@ -240,52 +247,24 @@ def _batch(
     file: _File,
     positions: list[int],
     rows: Rows,
-    types: Mapping[str, ColumnType],
-    first: int,
+    formats: Mapping[str, CellFormat],
+    first_row: int,
     keep: Mapping[str, str],
-) -> Batch:
+) -> tuple[Batch, list[Note]]:
     def place(row: int) -> str:
         return file.reader.place(int(rows.numbers[row]))
 
-    def typed(column: pa.Array, cell_type: CellType) -> pa.Array:
-        try:
-            return convert(column, cell_type, file.notation)
-        except AmbiguousCellError:
-            _look_ahead(file, positions, list(types.values()), cell_type)
-            return convert(column, cell_type, file.notation)
+    def named(rows: Rows) -> dict[str, pa.Array]:
+        return dict(zip(formats, rows.columns, strict=True))
 
-    settle_decimal(_written_as_text(rows, list(types.values()), "number"), file.notation)
-    columns = []
-    for (name, cell_type), column in zip(types.items(), rows.columns, strict=True):
-        try:
-            columns.append(column if cell_type == "raw" else typed(column, cell_type))
-        except CellError as error:
-            raise DataError(f"{place(error.row)}, column {name!r}: {error}") from None
-    raw = dict(zip(types, rows.columns, strict=True))
+    raw = named(rows)
+    columns, strays = read_columns(
+        raw, formats, file.notation, place, lambda: map(named, file.reader.read(positions))
+    )
+    notes = [*rows.notes, *(note._replace(number=int(rows.numbers[note.number])) for note in strays)]
     kept = {name: raw[source] for name, source in keep.items()}
-    return Batch(pa.Table.from_arrays(columns, names=list(types)), first, place, kept)
-
-
-def _look_ahead(file: _File, positions: list[int], types: list[ColumnType], cell_type: CellType) -> None:
-    """Search the whole file for a cell that shows how its numbers, or its dates, are written."""
-    settle = settle_decimal if cell_type == "number" else settle_date_order
-    for rows in file.reader.read(positions):
-        settle(_written_as_text(rows, types, cell_type), file.notation)
-        if file.notation.decimal if cell_type == "number" else file.notation.date_order:
-            return
-
-
-def _written_as_text(rows: Rows, types: list[ColumnType], cell_type: CellType) -> list[pa.Array]:
-    chosen = [
-        unpacked(column) for column, asked in zip(rows.columns, types, strict=True) if asked == cell_type
-    ]
-    return [as_text(column) for column in chosen if is_text(column.type)]
-
-
-def _common_type(pieces: list[pa.Array]) -> CellType:
-    if len({piece.type for piece in pieces}) > 1:
-        pieces = [as_text(piece) for piece in pieces]
-    return infer_type(pa.concat_arrays(pieces)) if pieces else "string"
+    batch = Batch(pa.Table.from_arrays(list(columns.values()), names=list(columns)), first_row, place, kept)
+    return batch, [note._replace(numbering=file.reader.numbering) for note in notes]
 
 
 @contextmanager

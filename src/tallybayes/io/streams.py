@@ -3,16 +3,16 @@
 import codecs
 import importlib
 import os
-import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
 
 from tallybayes.errors import DataError
+from tallybayes.io.errors import ReadError
 
 HEAD_BYTES = 1 << 20
 BLOCK_BYTES = 2 << 20
@@ -23,32 +23,28 @@ _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MODULE_BY_MAGIC = {b"\x1f\x8b": "gzip", b"\xfd7zXZ\0": "lzma"} | {
     b"BZh%d1AY" % n: "bz2" for n in range(1, 10)
 }
-_LEGACY_ENCODINGS = ["cp1252", "gb18030", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 
 
 def detect_encoding(head: bytes, name: str) -> str:
-    text = codecs.getincrementaldecoder("utf-8")("replace").decode(head, final=len(head) < HEAD_BYTES)
-    damaged = text.count("\ufffd") - head.count("\ufffd".encode())
-    non_ascii = len(text) - len(text.encode("ascii", "ignore"))
-    # UTF-8 with a few damaged bytes is still UTF-8, to be reported. UTF-16 is told by its zero bytes.
-    if 2 * damaged <= non_ascii and 20 * head.count(0) <= len(head):
-        return "utf-8"
+    """Return "utf-8" for what is valid as such, and otherwise the encoding that chardet names."""
+    with suppress(UnicodeError):
+        if "\0" not in codecs.getincrementaldecoder("utf-8")().decode(head, final=len(head) < HEAD_BYTES):
+            return "utf-8"
     import chardet
 
-    if b"\0" not in head:  # a few Chinese words would be lost among many lines of ASCII
-        head = b" ".join(dict.fromkeys(word for word in re.split(rb"[\s,;]", head) if not word.isascii()))
-    encoding = chardet.detect(head, include_encodings=_LEGACY_ENCODINGS)["encoding"]
+    era = chardet.EncodingEra.MODERN_WEB
+    encoding = chardet.detect(head, encoding_era=era, max_bytes=HEAD_BYTES, prefer_superset=True)["encoding"]
     if encoding is None:
-        raise DataError(f"{name} is not text in a common encoding: if it is text, give --encoding")
-    return encoding
+        raise ReadError(f"{name} is not text in a common encoding", "if it is text, give {encoding}")
+    return codecs.lookup(encoding).name
 
 
-def undecodable(name: str, encoding: str) -> DataError:
-    return DataError(f"{name} has bytes that are not {encoding} text: name its encoding with --encoding")
+def undecodable(name: str, encoding: str) -> ReadError:
+    return ReadError(f"{name} has bytes that are not {encoding} text", "name its encoding with {encoding}")
 
 
 def one_string(data: bytes) -> pa.Array:
-    """An array of one cell that shares the memory of `data`."""
+    """Make an array of one cell that shares the memory of `data`."""
     offsets = np.array([0, len(data)], np.int32)
     return pa.Array.from_buffers(pa.string(), 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
@@ -68,13 +64,13 @@ class TextFile:
             raise undecodable(name, self.encoding) from None
 
     def line_after(self, position: int) -> int:
-        """Where the next line of a seekable file starts, or failing that, where the file ends."""
+        """Return where the next line of a seekable file starts, or failing that, where the file ends."""
         with open(self.path, "rb") as file:
             file.seek(position)
             return file.tell() if file.readline(MAX_ROW_BYTES).endswith(b"\n") else file.seek(0, os.SEEK_END)
 
     def blocks(self, start: int = 0, stop: int | None = None) -> Iterator[tuple[bytes, int]]:
-        """Whole lines in UTF-8, each block with the position reached on disk. Bounds need a seekable file."""
+        """Yield whole lines in UTF-8, each block with the position reached on disk. Bounds need a seekable file."""
         decoder = codecs.getincrementaldecoder(self.encoding)()
         with self._open() as (stream, file):
             rest = b""
@@ -114,7 +110,7 @@ class TextFile:
 
     @contextmanager
     def _open(self) -> Iterator[tuple[IO[bytes], IO[bytes]]]:
-        """The decompressed stream, and the file beneath it."""
+        """Open the decompressed stream, and the file beneath it."""
         with ExitStack() as stack:
             file = stack.enter_context(open(self.path, "rb"))
             start = file.read(8)

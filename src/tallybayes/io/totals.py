@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes.io.arrays import to_numpy
-from tallybayes.io.cells import convert
-from tallybayes.io.notation import CellError, Notation
+from tallybayes.io.cells import convert, unpacked
+from tallybayes.io.errors import CellError
+from tallybayes.io.notation import Notation
 from tallybayes.io.options import DECIMAL_MARKS
 
 _WORD = re.compile(r"((grand )?total[es]?|sum(me)?|gesamt(summe)?|合计|总计|合計|總計)[:：]?", re.IGNORECASE)
@@ -28,7 +29,7 @@ def ends_in_total_word(columns: Sequence[pa.Array]) -> bool:
 
 
 def totals_row(batches: Iterable[Sequence[pa.Array]]) -> list[object] | None:
-    """The last row, if it says "total" and some column adds up. The word alone could be a category."""
+    """Return the last row, if it says "total" and some column adds up. The word alone could be a category."""
     sums: dict[tuple[int, str], float] = {}
     last: Sequence[pa.Array] = ()
     rows = 0
@@ -49,5 +50,5 @@ def totals_row(batches: Iterable[Sequence[pa.Array]]) -> list[object] | None:
 
 def _sum(column: pa.Array, decimal: str) -> float:
     with suppress(CellError):
-        return float(np.nansum(to_numpy(convert(column, "number", Notation(decimal)))))
+        return float(np.nansum(to_numpy(convert(unpacked(column), "number", Notation(decimal)))))
     return math.nan

@@ -2,44 +2,50 @@
 
 import json
 import os
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, BinaryIO, Generic, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from tallybayes.errors import DataError
-from tallybayes.io.arrays import NO_TEXT, from_numpy, from_python, matches, one_chunk, text_bytes, text_scalar
+from tallybayes.io.arrays import NO_TEXT, from_python, one_chunk, text_bytes, text_scalar
 from tallybayes.io.atomic import replacing
 from tallybayes.io.cells import as_text, is_text, unpacked
+from tallybayes.io.formulas import guarded
 from tallybayes.io.options import OUTPUT_FORMATS, check_choice
 from tallybayes.parallel import map_in_order
 
+if TYPE_CHECKING:
+    from pyarrow import parquet
+
+Encoded = TypeVar("Encoded")
+
 _FORMAT_BY_EXTENSION = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
 _UNWRITTEN_EXTENSIONS = (".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip")
-_FORMULA = r"^[-=+@\t\r]"
-_PLAIN_NUMBER = r"^[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
+_CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xaa-\xae]|\xe2\x81[\xa6-\xa9]")
 _EMPTY = text_scalar("")
 
 
-class Writer(ABC):
+class Writer(ABC, Generic[Encoded]):
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
 
     def write(self, tables: Iterable[pa.Table]) -> None:
-        """All of the rows, once. Every table must have the same columns."""
+        """Write all of the rows, once. Every table must have the same columns."""
         for encoded in map_in_order(self._encoded, self._after_header(tables)):
             self._put(encoded)
 
     @abstractmethod
-    def _encoded(self, table: pa.Table) -> Any: ...
+    def _encoded(self, table: pa.Table) -> Encoded: ...
 
-    def _put(self, encoded: Any) -> None:
-        self._stream.write(encoded)
+    @abstractmethod
+    def _put(self, encoded: Encoded) -> None: ...
 
     def _after_header(self, tables: Iterable[pa.Table]) -> Iterable[pa.Table]:
         return tables
@@ -48,7 +54,14 @@ class Writer(ABC):
         self._stream.flush()
 
 
-class CsvWriter(Writer):
+class TextWriter(Writer[bytes]):
+    def _put(self, encoded: bytes) -> None:
+        if self._stream.isatty():  # a terminal would obey control codes in the data
+            encoded = _CONTROL.sub(lambda code: b"\\u%04x" % ord(code[0].decode()), encoded)
+        self._stream.write(encoded)
+
+
+class CsvWriter(TextWriter):
     def __init__(self, stream: BinaryIO, separator: str) -> None:
         super().__init__(stream)
         self._separator = separator
@@ -56,11 +69,11 @@ class CsvWriter(Writer):
     def _after_header(self, tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
         for number, table in enumerate(tables):
             if not number:
-                names = _defused(from_python(table.column_names)).to_pylist()
+                names = guarded(from_python(table.column_names)).to_pylist()
                 self._put((self._separator.join(map(self._quoted, names)) + "\n").encode())
             yield table
 
-    def _encoded(self, table: pa.Table) -> pa.Buffer:
+    def _encoded(self, table: pa.Table) -> bytes:
         columns = [_csv_cells(one_chunk(column)) for column in table.columns]
         texts = [text_bytes(column) for column in columns if is_text(column.type)]
         needs_quotes = any(mark in text for text in texts for mark in f'"\r\n{self._separator}'.encode())
@@ -75,14 +88,14 @@ class CsvWriter(Writer):
         )
         sink = pa.BufferOutputStream()
         csv.write_csv(pa.Table.from_arrays(columns, names=table.column_names), sink, options)
-        return sink.getvalue()
+        return sink.getvalue().to_pybytes()
 
     def _quoted(self, name: str) -> str:
         is_plain = name and not any(mark in name for mark in f'"\r\n{self._separator}')
         return name if is_plain else '"' + name.replace('"', '""') + '"'
 
 
-class JsonLinesWriter(Writer):
+class JsonLinesWriter(TextWriter):
     def _encoded(self, table: pa.Table) -> bytes:
         parts: list[pa.Scalar | pa.Array] = []
         for name, column in zip(table.column_names, table.columns, strict=True):
@@ -91,8 +104,8 @@ class JsonLinesWriter(Writer):
         return text_bytes(pc.binary_join_element_wise(*parts, text_scalar("}\n"), _EMPTY))
 
 
-class ParquetWriter(Writer):
-    _writer: Any = None
+class ParquetWriter(Writer[dict[str, pa.Array]]):
+    _writer: "parquet.ParquetWriter | None" = None
 
     def _encoded(self, table: pa.Table) -> dict[str, pa.Array]:
         return dict(zip(table.column_names, map(unpacked, table.columns), strict=True))
@@ -102,7 +115,8 @@ class ParquetWriter(Writer):
 
         if self._writer is None:
             types = {
-                name: pa.string() if pa.types.is_null(own.type) else own.type for name, own in columns.items()
+                name: pa.string() if pa.types.is_null(column.type) else column.type
+                for name, column in columns.items()
             }
             # Probabilities neither repeat nor compress, and trying takes most of the time.
             packed = [name for name, kind in types.items() if not pa.types.is_floating(kind)]
@@ -123,15 +137,17 @@ class ParquetWriter(Writer):
 
 
 @contextmanager
-def open_writer(path: str | None, format: str | None = None) -> Iterator[Writer]:
-    """Writes to standard output if `path` is None or "-". A file appears only once it is complete."""
-    check_choice("the output format", format, OUTPUT_FORMATS)
+def open_writer(path: str | None, format: str | None = None) -> Iterator[TextWriter | ParquetWriter]:
+    """Write to standard output if `path` is None or "-". A file appears only once it is complete."""
+    check_choice("output_format", format, OUTPUT_FORMATS)
     extension = os.path.splitext(path or "")[1].lower()
     if not format and extension in _UNWRITTEN_EXTENSIONS:
         raise DataError(f"{path}: {extension} files can't be written; use .csv, .tsv, .jsonl or .parquet")
     format = format or _FORMAT_BY_EXTENSION.get(extension, "csv")
     with nullcontext(sys.stdout.buffer) if path is None or path == "-" else replacing(path) as stream:
-        writer: Writer
+        writer: TextWriter | ParquetWriter
+        if format == "parquet" and stream.isatty():
+            raise DataError("Parquet can't be shown on a terminal: name a file to write")
         if format == "csv":
             writer = CsvWriter(stream, "\t" if extension == ".tsv" else ",")
         else:
@@ -145,18 +161,7 @@ def _csv_cells(column: pa.Array) -> pa.Array:
         return _csv_cells(column.dictionary).take(column.indices)
     if pa.types.is_integer(column.type) or column.type in (pa.float32(), pa.float64()):
         return column
-    return _defused(as_text(column))
-
-
-def _defused(cells: pa.Array) -> pa.Array:
-    """With an apostrophe before whatever a spreadsheet would run as a formula."""
-    formulas = matches(cells, _FORMULA)
-    if not formulas.any():
-        return cells
-    formulas = formulas & ~matches(cells, _PLAIN_NUMBER)
-    return pc.if_else(
-        from_numpy(formulas), pc.binary_join_element_wise(text_scalar("'"), cells, _EMPTY), cells
-    )
+    return guarded(as_text(column))
 
 
 def _json_values(column: pa.Array) -> pa.Array:

@@ -14,7 +14,7 @@ from tallybayes.classifier.recipes import COVARIANCES
 from tallybayes.data.levels import plain_value
 from tallybayes.data.matrices import CATEGORIES, NUMBERS, MatrixSchema, Sparse, shown_value
 from tallybayes.data.rows import Rows, take
-from tallybayes.data.table import CATEGORY, NUMBER, TEXT, TableSchema, category_key, numbers_of
+from tallybayes.data.table import CATEGORY, NUMBER, TEXT, TableSchema, numbers_of
 from tallybayes.errors import TallyBayesError
 from tallybayes.io.reader import name_key
 from tallybayes.models.gaussian import GaussianScorer
@@ -68,7 +68,7 @@ def categories(classifier: Classifier, rows: Rows, name: str) -> list[str]:
     schema: Any = classifier.settings.schema
     if isinstance(schema, MatrixSchema):
         return [shown_value(plain_value(cell)) for cell in _matrix_column(classifier, rows, name).tolist()]
-    keys = (category_key(cell, schema.used[name].cased) for cell in rows[name].to_pylist())
+    keys = map(schema.used[name].category, rows[name].to_pylist())
     return [shown_value(schema.spelt(name, key) or None) for key in keys]
 
 

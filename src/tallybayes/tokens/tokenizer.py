@@ -18,7 +18,6 @@ from tallybayes.tokens import characters, scan
 
 VERSIONS = (1, 2)
 LATEST_VERSION = VERSIONS[-1]
-VERSION = 1  # the default
 MAX_TEXT_BYTES = 256 << 20
 _UNLISTED_AT_ONCE = 1 << 16
 
@@ -61,7 +60,7 @@ class Tokens(NamedTuple):
         ]
 
 
-def tokenize(spans: Spans, version: int = VERSION) -> Tokens:
+def tokenize(spans: Spans, version: int = 1) -> Tokens:
     """Cut texts into tokens by one version of the rules."""
     tokens, needs_context = _scan(spans, version)
     if not len(needs_context):
@@ -78,7 +77,7 @@ def tokenize(spans: Spans, version: int = VERSION) -> Tokens:
     )
 
 
-def words(text: str, version: int = VERSION) -> list[str]:
+def words(text: str, version: int = LATEST_VERSION) -> list[str]:
     """Return the tokens of one text.
 
     Examples
