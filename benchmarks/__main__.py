@@ -18,6 +18,7 @@ SECTIONS = (
     "tuning",
     "methods",
     "commands",
+    "serving",
     "scale",
     "cluster",
     "mail_accuracy",

@@ -19,6 +19,7 @@ COMMANDS = {
     "predict": "classify rows or texts",
     "evaluate": "measure a model on labelled data",
     "explain": "show the evidence behind predictions",
+    "serve": "answer predictions over HTTP",
     "inspect": "describe a model",
     "learn": "add labelled rows to a model",
     "forget": "take learnt rows out of a model",

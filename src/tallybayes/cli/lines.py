@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from typing import cast
 
+from tallybayes import kernels
 from tallybayes.classifier.answers import Answers
 from tallybayes.classifier.decisions import Decider
 from tallybayes.errors import DataError
@@ -24,10 +25,12 @@ def answered_lines(decider: Decider, encoding: str | None) -> Iterator[tuple[Ans
 
     A line is a text or, for any other model, a row in JSON. Every line before a faulty one is answered.
     """
+    kernels.compile_in_background()
     reader = RowReader(decider.classifier.settings)
     is_text = decider.classifier.settings.schema.input == TEXT
     done = 0
-    for lines in _arriving_lines(encoding or "utf-8-sig"):
+    codec = codecs.lookup(encoding or "utf-8").name
+    for lines in _arriving_lines("utf-8-sig" if codec == "utf-8" else codec):
         fault = None
         while lines:
             try:

@@ -37,6 +37,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=30,
         help="for a body to arrive, and for open requests to finish on stopping (default: 30)",
     )
+    parser.add_argument(
+        "--warm-cache",
+        action="store_true",
+        help="only check the model and compile its loops, as in building an image",
+    )
     deciding.add_decisions(parser, "deciding, unless a request says otherwise")
     shared.example(
         parser, run, "serve reviews.model --listen 8000", "serve intents.model --top 3 --max-error 0.05"
@@ -49,9 +54,12 @@ def run(arguments: argparse.Namespace) -> None:
             importlib.import_module(package)
     except ImportError:
         raise MissingExtraError("serve", "serve") from None
-    from tallybayes.serving.server import serve
+    from tallybayes.serving.server import serve, warm_cache
 
     rule = deciding.rule_of(arguments)
+    if arguments.warm_cache:
+        warm_cache(arguments.model, rule)
+        return
     serve(
         arguments.model, rule, arguments.listen, arguments.max_bytes, arguments.timeout, arguments.allow_host
     )

@@ -93,7 +93,7 @@ class RowReader:
             return self._texts(rows)
         if self._schema.input == TABLE:
             cells = [self._table_row(at, row) for at, row in enumerate(rows)]
-            return cast("TableSchema", self._schema).prepare(cells)
+            return cast("TableSchema", self._schema).prepare(cells, strict=True)
         return self._schema.prepare(self._matrix(rows))
 
     def example(self) -> Json:
@@ -129,6 +129,7 @@ class RowReader:
     def _texts(self, rows: list[Json]) -> list[Json]:
         (column,) = self.kinds
         texts = []
+        form = None
         for at, row in enumerate(rows):
             text = row
             if type(row) is dict:
@@ -140,6 +141,10 @@ class RowReader:
                 raise RowError(at, column, f"expected a string, not {json_type(text)}")
             if type(text) is list and not all(type(token) in (str, int) for token in text):
                 raise RowError(at, column, "a list must hold tokens: strings or whole numbers")
+            if text is not None and (form := form or type(text)) is not type(text):
+                raise RowError(
+                    at, column, "some rows are strings and some are lists of tokens: give all in one form"
+                )
             texts.append(text)
         return texts
 

@@ -28,7 +28,8 @@ def serve(
     """Answer requests until SIGTERM or Ctrl-C, and then finish those that are open, for up to `timeout` seconds."""
     ip, port = parse_address(address)
     _log_to_stderr()
-    kernels.always_compile()
+    kernels.compile_in_background()
+    kernels.always_compile()  # starting now, with what the model's warming calls
     model = ServedModel(path, rule)
     allowed = {host.lower() for host in hosts} if hosts or ip.is_loopback else None
     config = uvicorn.Config(
@@ -56,6 +57,12 @@ def serve(
         if not ip.is_loopback:
             _log.warning("other machines can reach this address, and the server asks for no password")
         uvicorn.Server(config).run([listener])
+
+
+def warm_cache(path: str, rule: Rule) -> None:
+    """Compile what serving a model takes into Numba's cache."""
+    kernels.always_compile()
+    ServedModel(path, rule)
 
 
 class _OneLine(logging.Formatter):
