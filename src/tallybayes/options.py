@@ -139,6 +139,16 @@ def _columns(value: object, name: str) -> tuple[tuple[str, str], ...]:
     return tuple((column, choice(kind, f"the kind of {column!r}", COLUMN_KINDS)) for column, kind in given)
 
 
+def _share(value: object, name: str) -> float:
+    if (share := _amount(value, name)) > 1:
+        raise TallyBayesError(f"{name} must be from 0 to 1, not {value!r}")
+    return share
+
+
+def _shrinkage_share(value: object, name: str) -> float | str:
+    return "auto" if value == "auto" else _share(value, "shrinkage")
+
+
 def _threshold(value: object, name: str) -> float | None:
     return None if value is None else _number(value, name)
 
@@ -177,6 +187,12 @@ class Options:
     shrinkage: float = _scoring(0.0, _amount)
     var_smoothing: float = _scoring(1e-9, _amount)
     n_components: int | None = _scoring(None, _whole)
+    # LinearDiscriminantAnalysis and QuadraticDiscriminantAnalysis, which alone have a solver
+    solver: str | None = _counting(None, partial(choice, choices=("svd", "lsqr", "eigen")))
+    shrinkage_share: float | str = _scoring(0.0, _shrinkage_share)
+    reg_param: float = _scoring(0.0, _share)
+    store_covariance: bool = _scoring(False, _flag)
+    tol: float = _scoring(1e-4, _amount)
     # Matrices of counts or categories
     force_alpha: bool = _scoring(True, _flag)
     binarize: float | None = _counting(0.0, _threshold)

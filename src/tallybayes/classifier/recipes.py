@@ -10,6 +10,7 @@ from tallybayes.errors import TallyBayesError
 from tallybayes.models.categories import CategoryLikelihood
 from tallybayes.models.counts import CountLikelihood
 from tallybayes.models.gaussian import DIAGONAL, LAYOUTS, PER_CLASS, SHARED, GaussianLikelihood, GaussianView
+from tallybayes.models.shrunk import ShrunkGaussianLikelihood
 from tallybayes.models.term_scores import View
 from tallybayes.models.terms import TermLikelihood
 from tallybayes.options import EVENT_MODELS, Options, Value, choice, per_column
@@ -93,6 +94,10 @@ def named_likelihood(
     kind = options.kind
     if kind in COVARIANCES:
         view = GaussianView(COVARIANCES[kind])
+        if options.solver:
+            by_class = options.solver != "svd" and (options.shrinkage_share == "auto" or options.priors)
+            layout = LAYOUTS[PER_CLASS if by_class else view.covariance]
+            return ShrunkGaussianLikelihood(layout, width, (view,)).rescored(options)
         return GaussianLikelihood(LAYOUTS[view.covariance], width, (view,)).rescored(options)
     if kind == "categorical":
         return CategoryLikelihood(_declared(options, width), options.scalar_alpha, (True,) * width)

@@ -1,6 +1,10 @@
 """scikit-learn's face on a `Classifier`."""
 
 from tallybayes import kernels
+from tallybayes.estimators.discriminant_analysis import (
+    LinearDiscriminantAnalysis,
+    QuadraticDiscriminantAnalysis,
+)
 from tallybayes.estimators.gda import GDA
 from tallybayes.estimators.loading import load
 from tallybayes.estimators.naive_bayes import (
@@ -20,7 +24,9 @@ __all__ = [
     "CategoricalNB",
     "ComplementNB",
     "GaussianNB",
+    "LinearDiscriminantAnalysis",
     "MultinomialNB",
+    "QuadraticDiscriminantAnalysis",
     "TableClassifier",
     "TextClassifier",
     "cross_val_proba",

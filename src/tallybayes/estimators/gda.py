@@ -1,15 +1,17 @@
 """Gaussian discriminant analysis."""
 
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
+from tallybayes.estimators.arguments import Data, Priors
 from tallybayes.estimators.base import Generative
 from tallybayes.estimators.matrix import MatrixEstimator
 from tallybayes.models import bayes
 from tallybayes.models.fisher import Projection
 from tallybayes.models.gaussian import PER_CLASS, SHARED
+from tallybayes.models.multivariate import FullNormals
 from tallybayes.models.spreads import LOG_TWO_PI
 from tallybayes.options import Options, choice
 
@@ -17,16 +19,33 @@ _KINDS = {SHARED: "gda", PER_CLASS: "qda"}
 
 
 class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Generative):
-    """A multivariate normal for each class, with a `"shared"` covariance (LDA) or one `"per_class"` (QDA).
+    """Gaussian discriminant analysis: a multivariate normal distribution for each class.
 
-    `shrinkage` is a number of imagined rows with independent columns, added to each covariance.
+    Parameters
+    ----------
+    covariance : {"shared", "per_class"}, default="shared"
+        One covariance for all classes (LDA), or one for each (QDA).
+    shrinkage : float, default=0.0
+        A number of pseudo-rows with independent columns, added to each covariance.
+    priors : array-like of shape (n_classes,) or dict, default=None
+        The classes' probabilities, if not their shares of the rows.
+    prior_alpha : float, default=0.0
+        The pseudo-count that is added to each class's rows for its prior.
+    n_components : int, default=None
+        The most directions that `transform` keeps.
+
+    Examples
+    --------
+    >>> model = GDA().fit([[1, 2], [2, 1], [8, 8], [9, 10]], ["a", "a", "b", "b"])
+    >>> model.predict([[7, 9]]).tolist()
+    ['b']
     """
 
     def __init__(
         self,
         covariance: str = SHARED,
         shrinkage: float = 0.0,
-        priors: Any = None,
+        priors: Priors = None,
         *,
         prior_alpha: float = 0.0,
         n_components: int | None = None,
@@ -37,7 +56,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         self.prior_alpha = prior_alpha
         self.n_components = n_components
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Data) -> np.ndarray:
         """Each class's score or, for two classes, the log-odds of the second."""
         scores = self.classifier_.predict_scores(self._rows(X), bayes.Output.SCORE)
         if scores.shape[1] == 2:
@@ -49,7 +68,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         possible = self.priors_ > 0
         return scores - (scores[:, possible] @ priors - priors @ self.intercept_[possible])[:, None]
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: Data) -> np.ndarray:
         """Fisher's projection, onto at most `n_components` directions."""
         classifier = self.classifier_
         projection = self._projection()
@@ -99,7 +118,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         possible = max(min(len(self.classifier_.labels) - 1, self.n_features_in_), 1)
         return min(possible, self.classifier_.settings.options.n_components or possible)
 
-    def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:
+    def _as_options(self, given: dict[str, object]) -> dict[str, object]:
         return {"kind": _KINDS[choice(given.pop("covariance"), "covariance", tuple(_KINDS))]} | given
 
     @classmethod
@@ -110,7 +129,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
     def _is_shared(self) -> bool:
         return self.classifier_.settings.options.kind == _KINDS[SHARED]
 
-    def _normals(self) -> Any:
+    def _normals(self) -> FullNormals:
         return self._scorer().normals(self._scorer().likelihood.views[0])
 
     def _linear(self) -> tuple[np.ndarray, np.ndarray]:

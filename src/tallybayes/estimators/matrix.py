@@ -4,6 +4,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy.sparse import issparse
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_array, validate_data
 
 from tallybayes.classifier.recipes import matrix_schema
@@ -28,12 +29,12 @@ class MatrixEstimator(Estimator):
             raise AttributeError("the model was fitted without column names")
         return np.array(names, object)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
 
-    def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:
+    def _as_options(self, given: dict[str, object]) -> dict[str, object]:
         return given | {"kind": self._kind}
 
     def _schema(self) -> Any:

@@ -1,19 +1,44 @@
 """The five naive Bayes classifiers of arrays, with scikit-learn's arguments and attributes."""
 
-from typing import Any, ClassVar
+import warnings
+from collections.abc import Sequence
+from typing import ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.utils import Tags
 
+from tallybayes.estimators.arguments import Priors
 from tallybayes.estimators.base import Estimator, Generative
 from tallybayes.estimators.matrix import MatrixEstimator
+from tallybayes.models.counts import CountScorer
+from tallybayes.options import Options, Value
 
 
 class GaussianNB(MatrixEstimator, Generative):
-    """Independent normal columns. No variance falls below `var_smoothing` times its column's pooled one."""
+    """Naive Bayes with a normal distribution for each column in each class.
+
+    Parameters
+    ----------
+    priors : array-like of shape (n_classes,) or dict, default=None
+        The classes' probabilities, if not their shares of the rows.
+    var_smoothing : float, default=1e-9
+        No variance falls below this share of its column's pooled variance.
+    prior_alpha : float, default=0.0
+        The pseudo-count that is added to each class's rows for its prior.
+
+    Examples
+    --------
+    >>> model = GaussianNB().fit([[1.0], [2.0], [8.0], [9.0]], ["a", "a", "b", "b"])
+    >>> model.predict([[7.5]]).tolist()
+    ['b']
+    """
 
     _kind = "gaussian"
 
-    def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9, prior_alpha: float = 0.0) -> None:
+    def __init__(
+        self, *, priors: Priors = None, var_smoothing: float = 1e-9, prior_alpha: float = 0.0
+    ) -> None:
         self.priors = priors
         self.var_smoothing = var_smoothing
         self.prior_alpha = prior_alpha
@@ -36,7 +61,7 @@ class GaussianNB(MatrixEstimator, Generative):
 class LinearCounts(Estimator):
     """The attributes of a model whose log-odds are linear in counts."""
 
-    def _counts(self) -> Any:
+    def _counts(self) -> CountScorer:
         return self._scorer()
 
     @property
@@ -63,10 +88,10 @@ class _DiscreteNB(MatrixEstimator):
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: float | ArrayLike = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: Priors = None,
         prior_alpha: float = 0.0,
     ) -> None:
         self.alpha = alpha
@@ -75,7 +100,17 @@ class _DiscreteNB(MatrixEstimator):
         self.class_prior = class_prior
         self.prior_alpha = prior_alpha
 
-    def __sklearn_tags__(self) -> Any:
+    def options(self) -> Options:
+        options = super().options()
+        if not options.force_alpha and np.min(options.alpha) < 1e-10:
+            warnings.warn(
+                "alpha too small will result in numeric errors, setting alpha = 1.0e-10. Use `force_alpha=True` to keep"
+                " alpha unchanged.",
+                stacklevel=4,
+            )
+        return options
+
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.poor_score = True  # on the Gaussian blobs that scikit-learn's checks use
         tags.input_tags.positive_only = self._kind in ("multinomial", "complement")
@@ -84,23 +119,65 @@ class _DiscreteNB(MatrixEstimator):
 
 
 class MultinomialNB(_DiscreteNB, LinearCounts, Generative):
-    """Each row counts draws from its class's distribution over the columns."""
+    """Naive Bayes for counts: each row is draws from its class's distribution over the columns.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        The pseudo-count that smoothing adds to each count: 1 is Laplace's.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 is raised to that, with a warning.
+    fit_prior : bool, default=True
+        If False, the classes are equally likely before a row is seen.
+    class_prior : array-like of shape (n_classes,) or dict, default=None
+        The classes' probabilities, if not their shares of the rows.
+    prior_alpha : float, default=0.0
+        The pseudo-count that is added to each class's rows for its prior.
+
+    Examples
+    --------
+    >>> model = MultinomialNB().fit([[3, 0], [2, 1], [0, 4], [0, 2]], ["a", "a", "b", "b"])
+    >>> model.predict([[1, 5]]).tolist()
+    ['b']
+    """
 
     _kind = "multinomial"
 
 
 class ComplementNB(_DiscreteNB, LinearCounts):
-    """Scores a class by how badly all the others fit the row (Rennie et al., 2003). It is not a density."""
+    """Naive Bayes that scores a class by how badly all the others fit the row (Rennie et al., 2003).
+
+    It suits classes of very unequal size, and is not a density.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        The pseudo-count that smoothing adds to each count: 1 is Laplace's.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 is raised to that, with a warning.
+    fit_prior : bool, default=True
+        If False, the classes are equally likely before a row is seen.
+    class_prior : array-like of shape (n_classes,) or dict, default=None
+        The classes' probabilities, if not their shares of the rows.
+    norm : bool, default=False
+        Whether each class's weights are scaled to sum to 1.
+
+    Examples
+    --------
+    >>> model = ComplementNB().fit([[3, 0], [2, 1], [0, 4], [0, 2]], ["a", "a", "b", "b"])
+    >>> model.predict([[1, 5]]).tolist()
+    ['b']
+    """
 
     _kind = "complement"
 
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: float | ArrayLike = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: Priors = None,
         norm: bool = False,
     ) -> None:
         super().__init__(alpha=alpha, force_alpha=force_alpha, fit_prior=fit_prior, class_prior=class_prior)
@@ -113,18 +190,40 @@ class ComplementNB(_DiscreteNB, LinearCounts):
 
 
 class BernoulliNB(_DiscreteNB, LinearCounts, Generative):
-    """Each column is present, if above `binarize`, or absent. Both are evidence."""
+    """Naive Bayes in which each column is present or absent, and both are evidence.
+
+    Parameters
+    ----------
+    alpha : float or array-like of shape (n_features,), default=1.0
+        The pseudo-count that smoothing adds to each count: 1 is Laplace's.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 is raised to that, with a warning.
+    binarize : float or None, default=0.0
+        What a cell exceeds if it is present. With None, cells are taken as they are, from 0 to 1.
+    fit_prior : bool, default=True
+        If False, the classes are equally likely before a row is seen.
+    class_prior : array-like of shape (n_classes,) or dict, default=None
+        The classes' probabilities, if not their shares of the rows.
+    prior_alpha : float, default=0.0
+        The pseudo-count that is added to each class's rows for its prior.
+
+    Examples
+    --------
+    >>> model = BernoulliNB().fit([[3, 0], [2, 1], [0, 4], [0, 2]], ["a", "a", "b", "b"])
+    >>> model.predict([[0, 5]]).tolist()
+    ['b']
+    """
 
     _kind = "bernoulli"
 
     def __init__(
         self,
         *,
-        alpha: Any = 1.0,
+        alpha: float | ArrayLike = 1.0,
         force_alpha: bool = True,
         binarize: float | None = 0.0,
         fit_prior: bool = True,
-        class_prior: Any = None,
+        class_prior: Priors = None,
         prior_alpha: float = 0.0,
     ) -> None:
         super().__init__(
@@ -138,7 +237,31 @@ class BernoulliNB(_DiscreteNB, LinearCounts, Generative):
 
 
 class CategoricalNB(_DiscreteNB, Generative):
-    """Each column holds codes or strings. `categories` lists, for each, values that count even if never seen."""
+    """Naive Bayes for columns of codes or strings.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+        The pseudo-count that smoothing adds to each count: 1 is Laplace's.
+    force_alpha : bool, default=True
+        If False, an `alpha` below 1e-10 is raised to that, with a warning.
+    fit_prior : bool, default=True
+        If False, the classes are equally likely before a row is seen.
+    class_prior : array-like of shape (n_classes,) or dict, default=None
+        The classes' probabilities, if not their shares of the rows.
+    min_categories : int or array-like of shape (n_features,), default=None
+        The codes below this count as categories even if never seen.
+    categories : list of lists, default=None
+        For each column, values that count as categories even if never seen.
+    prior_alpha : float, default=0.0
+        The pseudo-count that is added to each class's rows for its prior.
+
+    Examples
+    --------
+    >>> model = CategoricalNB().fit([["red"], ["red"], ["blue"], ["green"]], ["a", "a", "b", "b"])
+    >>> model.predict([["blue"]]).tolist()
+    ['b']
+    """
 
     _kind = "categorical"
 
@@ -148,9 +271,9 @@ class CategoricalNB(_DiscreteNB, Generative):
         alpha: float = 1.0,
         force_alpha: bool = True,
         fit_prior: bool = True,
-        class_prior: Any = None,
-        min_categories: Any = None,
-        categories: Any = None,
+        class_prior: Priors = None,
+        min_categories: int | ArrayLike | None = None,
+        categories: Sequence[Sequence[Value]] | None = None,
         prior_alpha: float = 0.0,
     ) -> None:
         super().__init__(

@@ -1,31 +1,59 @@
 """Cross-validation."""
 
 from numbers import Integral
-from typing import Any
 
 import numpy as np
-from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, StratifiedGroupKFold, check_cv
+from numpy.typing import ArrayLike
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    StratifiedGroupKFold,
+    check_cv,
+)
 
 from tallybayes.errors import TallyBayesError
+from tallybayes.estimators.arguments import Data
 from tallybayes.estimators.base import Estimator
 from tallybayes.tuning.folds import cross_validate
 
 
 def cross_val_proba(
-    model: Estimator, X: Any, y: Any, cv: Any = 10, *, groups: Any = None, sample_weight: Any = None
+    model: Estimator,
+    X: Data,
+    y: ArrayLike,
+    cv: int | str | BaseCrossValidator = 10,
+    *,
+    groups: ArrayLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> np.ndarray:
-    """Each row's probabilities from a model that never saw it, with a column for each sorted class.
+    """Return each row's probabilities from a model that never saw it, with a column for each sorted class.
 
-    `cv` is a number of stratified folds, `"loo"`, or a scikit-learn splitter. The first two keep `groups`
-    whole. A fitted or blank model keeps its settings, and any other chooses them afresh in each fold.
-    `model` itself is not changed.
+    Parameters
+    ----------
+    model : estimator
+        A fitted or blank model keeps its settings, and any other chooses them afresh in each fold. It is not changed.
+    X, y : rows and their labels
+    cv : int, "loo" or a scikit-learn splitter, default=10
+        A number of stratified folds, leave-one-out, or any other splits.
+    groups : array-like of shape (n_samples,), default=None
+        Rows of a group stay in one fold.
+    sample_weight : array-like of shape (n_samples,), default=None
+        How many times each row counts in training.
+
+    Examples
+    --------
+    >>> from tallybayes import GaussianNB
+    >>> X, y = [[1], [2], [3], [7], [8], [9]], [0, 0, 0, 1, 1, 1]
+    >>> cross_val_proba(GaussianNB(), X, y, cv="loo").argmax(axis=1).tolist()
+    [0, 0, 0, 1, 1, 1]
     """
     if not isinstance(model, Estimator):
         raise TallyBayesError(f"cross_val_proba takes a tallybayes model, not a {type(model).__name__}")
     blank = model.blank()
     plan = blank.plan()
     schema, examples = blank._examples(plan, X, y, sample_weight)
-    if len(examples.codes) < len(y):
+    if len(examples.codes) < np.size(y):
         raise TallyBayesError("cross_val_proba needs every sample_weight to be above zero")
     one_at_a_time = isinstance(cv, LeaveOneOut) or (isinstance(cv, str) and cv == "loo")
     if groups is not None and (one_at_a_time or isinstance(cv, Integral)):

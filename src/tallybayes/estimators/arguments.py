@@ -1,0 +1,20 @@
+"""The types of the arguments that estimators take."""
+
+from collections.abc import Iterable, Mapping
+from typing import Protocol
+
+from numpy.typing import ArrayLike
+
+from tallybayes.data.examples import Label
+
+
+class Shaped(Protocol):
+    """A data frame, an Arrow table or a sparse matrix."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+
+
+Data = Iterable[object] | Shaped  # texts, or the rows of an array or a table
+Labels = ArrayLike | Iterable[Label]
+Priors = ArrayLike | Mapping[Label, float] | None  # in the order of the classes, or by class
