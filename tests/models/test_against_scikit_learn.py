@@ -42,6 +42,9 @@ NUMBERS, COUNTS, TEXTS = numbers(RNG, Y), counts(RNG, Y), texts(RNG, Y)
         MultinomialNB(),
         ComplementNB(),
         CategoricalNB(),
+        tallybayes.TableClassifier(),
+        tallybayes.LinearDiscriminantAnalysis(),
+        tallybayes.QuadraticDiscriminantAnalysis(),
     ]
 )
 def test_the_estimator_contract(estimator, check):
@@ -173,3 +176,24 @@ def test_pixels_that_a_class_never_inks_do_not_rule_it_out():
         for module in (tallybayes, naive_bayes)
     )
     assert ours > theirs
+
+
+@pytest.mark.parametrize(
+    ("theirs", "tolerance"),
+    [
+        (LinearDiscriminantAnalysis(priors=[0.6, 0.3, 0.1]), 1e-9),
+        (LinearDiscriminantAnalysis("lsqr", priors=[0.6, 0.3, 0.1]), 1e-9),
+        (LinearDiscriminantAnalysis("lsqr", shrinkage=0.5), 1e-9),
+        (LinearDiscriminantAnalysis("eigen", shrinkage=0.2, priors=[0.6, 0.3, 0.1]), 1e-9),
+        (LinearDiscriminantAnalysis("lsqr", shrinkage="auto"), 0.02),
+        (QuadraticDiscriminantAnalysis(reg_param=0.3), 1e-9),
+        (QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.4), 1e-9),
+    ],
+    ids=repr,
+)
+def test_discriminant_analysis_takes_scikit_learns_arguments_with_their_meanings(theirs, tolerance, tmp_path):
+    X = NUMBERS * [1, 10, 0.1, 3]
+    getattr(tallybayes, type(theirs).__name__)(**theirs.get_params()).fit(X, Y).save(tmp_path / "model")
+    ours = tallybayes.load(tmp_path / "model")
+    assert repr(ours) == repr(theirs)
+    assert_allclose(ours.predict_proba(X), theirs.fit(X, Y).predict_proba(X), atol=tolerance)

@@ -11,7 +11,33 @@ import pytest
 import tallybayes
 
 # Each is a row of "Deliberate differences" in docs/scikit-learn.md.
-EXPECTED_FAILURES = {}
+_REASONS = {
+    "a new class in partial_fit is learnt": [
+        "test_gnb",
+        "test_NB_partial_fit_no_first_classes",
+        "test_discretenb_provide_prior",
+    ],
+    "an error has other words": [
+        "test_gnb_neg_priors",
+        "test_gnb_prior_greater_one",
+        "test_cnb",
+        "test_alpha_vector",
+        "test_categoricalnb_min_categories_errors",
+    ],
+    "it calls a private method": ["test_gnb_check_update_with_no_data", "test_check_alpha"],
+    "a column's categories are those seen": ["test_categoricalnb"],
+    "var_smoothing is a floor": ["test_check_accuracy_on_digits"],
+    "every solver can transform": ["test_lda_transform"],
+    "a covariance estimator needs the rows": ["test_lda_ledoitwolf", "test_qda_ledoitwolf"],
+    "parameters are float64": ["test_lda_dtype_match"],
+    "a singular covariance is repaired": [
+        "test_qda",
+        "test_qda_regularization",
+        "test_raises_value_error_on_one_sample_per_class",
+        "test_raises_value_error_on_same_number_of_classes_and_samples",
+    ],
+}
+EXPECTED_FAILURES = {name: reason for reason, names in _REASONS.items() for name in names}
 
 
 @pytest.fixture

@@ -21,7 +21,7 @@ class _Discriminant(GDA):
 
     @property
     def covariance_(self) -> np.ndarray:
-        if self.solver == "svd" and not self.store_covariance:
+        if (self.solver == "svd" or self._kind == "qda") and not self.store_covariance:
             raise AttributeError("covariance_ needs store_covariance=True")
         return super().covariance_
 
@@ -104,7 +104,10 @@ class LinearDiscriminantAnalysis(_Discriminant):
         """Learn these rows and no others."""
         fitted = GDA.fit(clone(self), X, y, sample_weight)
         if (self.n_components or 0) > min(len(fitted.classes_) - 1, fitted.n_features_in_):
-            raise TallyBayesError("n_components cannot be larger than min(n_features, n_classes - 1).")
+            raise TallyBayesError(
+                "n_components cannot be larger than min(n_features, n_classes - 1),"
+                f" and there are {len(fitted.classes_)} classes"
+            )
         return self.adopt(fitted.classifier_)
 
 
@@ -122,7 +125,7 @@ class QuadraticDiscriminantAnalysis(_Discriminant):
     reg_param : float from 0 to 1, default=0.0
         The share of each covariance that is replaced by the identity matrix.
     store_covariance : bool, default=False
-        Whether the "svd" solver has `covariance_`.
+        Whether the model has `covariance_`.
     tol : float, default=1e-4
         Has no effect: a singular covariance is repaired, not refused.
     covariance_estimator : ShrunkCovariance or EmpiricalCovariance, default=None

@@ -3,8 +3,13 @@
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy.sparse import issparse
+from sklearn.utils import check_array
 
+from tallybayes.classifier.settings import Settings
 from tallybayes.data.rows import Rows
+from tallybayes.errors import DataError
+from tallybayes.estimators.arguments import Data
 from tallybayes.estimators.base import SelfTuning
 from tallybayes.options import TABLE, Options
 
@@ -63,4 +68,24 @@ class TableClassifier(SelfTuning):
     def _infer_schema(self, X: Any, options: Options) -> tuple[Any, Rows]:
         from tallybayes.data.inference import infer_and_prepare  # loads Arrow
 
-        return infer_and_prepare(X, options.columns, options.bins)
+        return infer_and_prepare(_checked(X), options.columns, options.bins)
+
+    def _rows(self, X: Data, settings: Settings | None = None) -> Rows:
+        X = _checked(X)
+        width = len((settings or self.classifier_.settings).schema.kinds)
+        if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != width:
+            raise DataError(
+                f"X has {X.shape[1]} features, but TableClassifier is expecting {width} features as input"
+            )
+        return super()._rows(X, settings)
+
+
+def _checked(X: Data) -> Data:
+    """Check an array as scikit-learn does. Tables and lists of rows have checks of their own."""
+    is_array = hasattr(X, "__array__") and not hasattr(X, "columns")
+    if not (is_array or issparse(X)) or (getattr(X, "ndim", 2) == 1 and getattr(X, "dtype", None) == "O"):
+        return X
+    try:
+        return check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0)
+    except (TypeError, ValueError) as error:
+        raise DataError(str(error)) from None

@@ -98,7 +98,11 @@ class CountLikelihood(Likelihood[Matrix, ColumnCounts]):
             lowest = np.where(is_missing, 0, cells).min()
         if not self.presence or self.threshold is None:
             if lowest < 0:
-                raise _blamed(x, cells < 0, "Negative values in data: {} has a count below zero")
+                raise _blamed(
+                    x,
+                    cells < 0,
+                    "Negative values in data passed to a model of counts: {} has a count below zero",
+                )
             if self.presence and (cells > 1).any():
                 raise _blamed(x, cells > 1, "{} has a value above 1, but binarize=None takes only 0 to 1")
             cells = cells if is_missing is None else np.where(is_missing, 0, cells)
