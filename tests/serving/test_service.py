@@ -1,5 +1,6 @@
 """Rows and options as JSON gives them, for each kind of model."""
 
+import asyncio
 import json
 import math
 
@@ -13,6 +14,7 @@ from tallybayes import GDA, BernoulliNB, CategoricalNB, ComplementNB, GaussianNB
 from tallybayes.classifier.decisions import Rule
 from tallybayes.errors import TallyBayesError
 from tallybayes.serving import service as services
+from tallybayes.serving.batching import Batcher
 from tallybayes.serving.rows import RowError, parse_json
 from tallybayes.serving.service import Service, TooLargeError, open_service
 
@@ -88,6 +90,45 @@ def test_a_wide_answer_is_refused_unless_top_narrows_it(monkeypatch):
     with pytest.raises(TooLargeError, match="set top"):
         service.predict({"rows": [[1]] * 10})
     assert len(service.predict({"rows": [[1]] * 10, "top": 2})["predictions"]) == 10
+
+
+def outcomes(service, requests):
+    async def together():
+        batcher = Batcher()
+        return await asyncio.gather(
+            *(batcher.predict(service, each) for each in requests), return_exceptions=True
+        )
+
+    return asyncio.run(together())
+
+
+@pytest.mark.parametrize(
+    ("name", "rows", "bad"),
+    [
+        ("reviews", ["cold", "hot and tasty", None, "late"], 3),
+        (
+            "tickets",
+            [{"amount": 5}, {"message": "broken", "opened": "2024-03-01"}, {}, {"channel": 7}],
+            {"amount": "x"},
+        ),
+    ],
+)
+def test_requests_that_arrive_together_are_scored_once_and_answered_as_if_alone(
+    served, monkeypatch, name, rows, bad
+):
+    service = served[name]
+    requests = [{"rows": [row]} for row in rows] + [{"rows": rows[::-1]}, {"rows": []}]
+    requests += [{"rows": [row], "top": 1} for row in rows] + [{"rows": rows, "adapt_priors": True}]
+    expected = [list(map(pytest.approx, service.predict(each)["predictions"])) for each in requests]
+    assert [each["predictions"] for each in outcomes(service, requests)] == expected
+    fault, *rest = outcomes(service, [{"rows": [rows[0], bad]}, *requests])
+    assert fault.row == 1
+    assert [each["predictions"] for each in rest] == expected
+    scored = []
+    encode = service.classifier.encode
+    monkeypatch.setattr(service.classifier, "encode", lambda rows: scored.append(len(rows)) or encode(rows))
+    assert [each["predictions"] for each in outcomes(service, requests[:5])] == expected[:5]
+    assert scored == [8]
 
 
 SCALARS = st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=4)

@@ -15,6 +15,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from tallybayes.errors import TallyBayesError
+from tallybayes.serving.batching import Batcher
 from tallybayes.serving.openapi import describe_api
 from tallybayes.serving.reloading import ServedModel
 from tallybayes.serving.rows import Json, RowError, parse_json
@@ -46,14 +47,22 @@ class Endpoints:
         self._limits = limits
         self._threads = ThreadPoolExecutor(_THREADS, "request")
         self._waiting = 0
+        self._last_host = ""  # that was allowed
+        self._batcher = Batcher()
 
     async def predict(self, request: Request) -> Response:
         body = await self._body(request)
-        return await self._answer(self._model.state.service.predict, body)
+        service = self._model.state.service
+        if (small := _if_small(body)) is None:
+            return await self._on_thread(lambda: _json(service.predict(_parsed(body))))
+        return _json(await self._batcher.predict(service, small))
 
     async def explain(self, request: Request) -> Response:
         body = await self._body(request)
-        return await self._answer(self._model.state.service.explain, body)
+        service = self._model.state.service
+        if (small := _if_small(body)) is None:
+            return await self._on_thread(lambda: _json(service.explain(_parsed(body))))
+        return _json(service.explain(small))
 
     async def health(self, request: Request) -> Response:
         self._check_host(request)
@@ -71,11 +80,15 @@ class Endpoints:
     def _check_host(self, request: Request) -> None:
         if self._limits.hosts is None:
             return
-        host = re.sub(r":\d+$", "", request.headers.get("host", "")).lower()
+        header = request.headers.get("host", "")
+        if header == self._last_host:
+            return
+        host = re.sub(r":\d+$", "", header).lower()
         if host not in self._limits.hosts and not _LOCAL_HOST.fullmatch(host):
             raise HTTPException(
                 421, f"this server does not answer to {host!r:.100}: start it with --allow-host NAME"
             )
+        self._last_host = header
 
     async def _body(self, request: Request) -> bytearray:
         self._check_host(request)
@@ -96,15 +109,6 @@ class Endpoints:
             problem = f"the body did not arrive within {self._limits.timeout:g} seconds"
             raise HTTPException(408, problem, {"connection": "close"}) from None
         raise TooLargeError(f"the body is over the limit of {most:,} bytes")
-
-    async def _answer(self, work: Callable[[Json], Json], body: bytearray) -> Response:
-        if len(body) > _INLINE_BYTES:
-            return await self._on_thread(lambda: _json(work(_parsed(body))))
-        request = _parsed(body)
-        rows = request.get("rows") if type(request) is dict else None
-        if type(rows) is list and len(rows) > _INLINE_ROWS:
-            return await self._on_thread(lambda: _json(work(request)))
-        return _json(work(request))
 
     async def _on_thread(self, work: Callable[[], Response]) -> Response:
         """Do long work beside the event loop, which goes on answering small requests."""
@@ -152,9 +156,16 @@ async def _refusal(routes: str, _: Request, error: Exception) -> Response:
     return _json({"error": "the server failed, and has logged why"}, 500)
 
 
+def _if_small(body: bytearray) -> dict[str, Json] | None:
+    """Return the parsed request, if it is one to answer on the event loop."""
+    request = _parsed(body) if len(body) <= _INLINE_BYTES else None
+    rows = request.get("rows") if type(request) is dict else None
+    return request if type(rows) is list and len(rows) <= _INLINE_ROWS else None
+
+
 def _parsed(body: bytearray) -> Json:
     try:
-        return parse_json(body.decode("utf-8-sig"))
+        return parse_json(body.decode().removeprefix("\ufeff"))
     except UnicodeDecodeError as error:
         raise HTTPException(400, f"the body is not UTF-8, at byte {error.start + 1}") from None
     except TallyBayesError as error:

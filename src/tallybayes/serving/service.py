@@ -4,6 +4,7 @@ import json
 from collections.abc import Collection, Mapping
 from dataclasses import fields, replace
 from functools import lru_cache
+from itertools import islice
 
 from tallybayes.analysis.explain import as_plain, explain
 from tallybayes.analysis.summary import summary
@@ -12,6 +13,7 @@ from tallybayes.classifier.answers import Answers, as_records
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.decisions import Decider, Rule, checked_top
 from tallybayes.classifier.shares import estimate_shares
+from tallybayes.data.rows import concatenate
 from tallybayes.errors import TallyBayesError
 from tallybayes.serving.rows import Json, RowError, RowReader, json_type
 
@@ -37,7 +39,8 @@ class Service:
     predict_keys: tuple[str, ...] = ("rows", *_RULE_KEYS, "adapt_priors", "keep_all")
     explain_keys: tuple[str, ...] = ("rows", "label", "against", "top")
 
-    def __init__(self, classifier: Classifier, rule: Rule) -> None:
+    def __init__(self, classifier: Classifier, rule: Rule, rows_are_independent: bool = False) -> None:
+        self._rows_are_independent = rows_are_independent  # so several requests' can be scored at once
         self.classifier = classifier
         self.reader = RowReader(classifier.settings)
         self._labels = {str(label): label for label in classifier.labels}  # JSON's keys are all strings
@@ -69,6 +72,32 @@ class Service:
             records = [self._with_row(at, records[at], row) for at, row in enumerate(rows)]
         return {"predictions": records} | reply
 
+    def predict_together(self, requests: list[Json]) -> list[dict[str, Json]]:
+        """Answer each request as `predict` does, scoring at once those with the same options. Any fault raises."""
+        if len(requests) == 1 or not self._rows_are_independent:
+            return list(map(self.predict, requests))
+        replies: dict[int, dict[str, Json]] = {}
+        groups: dict[str, list[int]] = {}
+        for at, request in enumerate(requests):
+            rows = self.checked_rows(request, self.predict_keys, MOST_ROWS)
+            options = {key: request[key] for key in _RULE_KEYS if key in request}
+            if rows and len(request) == len(options) + 1:
+                groups.setdefault(json.dumps(options) if options else "", []).append(at)
+            else:
+                replies[at] = self.predict(request)
+        for key, members in groups.items():
+            decider = self._decider_for(key) if key else self._decider
+            count = sum(len(requests[at]["rows"]) for at in members)
+            if count * max(decider.width, len(self.reader.kinds)) > MOST_VALUES:
+                replies |= {at: self.predict(requests[at]) for at in members}
+                continue
+            # Prepared apart, so that one client's cells can't change how another's are read.
+            pieces = [self.reader.prepare(requests[at]["rows"]) for at in members]
+            records = iter(as_records(decider.answers(concatenate(pieces))))
+            for at, piece in zip(members, pieces, strict=True):
+                replies[at] = {"predictions": list(islice(records, len(piece)))}
+        return [replies[at] for at in range(len(requests))]
+
     def answers(self, request: dict[str, Json], decider: Decider) -> Answers:
         """Decide a checked request's rows, of which there is at least one."""
         return self.reader.apply(decider.answers, request["rows"])
@@ -98,6 +127,7 @@ class Service:
         rows = [row, *_WARMING_TEXTS] if isinstance(row, str) else [row, row]
         for request in (self.example(), self.example() | {"rows": rows}):
             self.predict(request)
+            self.predict_together([request, request])
             if len(self.classifier.labels) > 1:
                 self.explain(request)
 
@@ -139,7 +169,7 @@ class Service:
 
 def open_service(path: str, rule: Rule) -> Service:
     """Load a model file, ready to answer."""
-    return Service(storage.load(path), rule)
+    return Service(storage.load(path), rule, rows_are_independent=True)
 
 
 def _flag(request: dict[str, Json], name: str) -> bool:
