@@ -285,3 +285,15 @@ def test_training_on_files_survives_a_killed_worker(on_cluster, killed):
     long_texts().to_csv("d.csv", index=False)
     assert_same_as_here(on_cluster, "--model", "multinomial", data=["d.csv"])
     assert os.path.exists(killed)
+
+
+@pytest.mark.parametrize("tokens", [[["New York", "it's"], ["A", "!"], []], [[1, 20], [3], [0, 0]]])
+def test_lists_of_tokens_stay_tokens(tokens):
+    frame = pd.DataFrame({"tokens": tokens * 4, "y": list("abb") * 4})
+    local = TextClassifier("multinomial").fit(frame.tokens, frame.y)
+    partitioned = dd.from_pandas(frame, 3)
+    model = distributed.fit(TextClassifier("multinomial"), partitioned, "y")
+    assert model.vocabulary_ == local.vocabulary_
+    assert distributed.predict(model, partitioned).compute().p_a.tolist() == pytest.approx(
+        local.predict_proba(frame.tokens)[:, 0]
+    )

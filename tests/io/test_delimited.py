@@ -213,6 +213,7 @@ def test_one_column_keeps_its_commas_and_its_empty_cells(save, read):
     path = save('text\nHello, you\n\n""\nYes, no; maybe\n"a, b"\n')
     assert read(path, {"text": "string"}) == {"text": ["Hello, you", None, None, "Yes, no; maybe", "a, b"]}
     assert read(save("text\na, b\nc, d\n"), {"text": "raw"}) == {"text": ["a, b", "c, d"]}
+    assert read(save("text\n1 kg\n2 kg\n"), {"text": "raw"}) == {"text": ["1 kg", "2 kg"]}
 
 
 @pytest.mark.parametrize(

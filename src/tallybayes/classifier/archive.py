@@ -7,7 +7,7 @@ import os
 import struct
 import tokenize
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -33,8 +33,10 @@ _DAMAGE = (
 )
 
 
-def write_archive(path: str | os.PathLike[str], header: object, arrays: Mapping[str, np.ndarray]) -> None:
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+def write_archive(
+    path: str | os.PathLike[str], header: object, arrays: Mapping[str, np.ndarray], like: Sequence[str] = ()
+) -> None:
+    with replacing(path, like) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(HEADER), json.dumps(header, allow_nan=False))
         for name, array in arrays.items():
             with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.classifier.core import Classifier, Inputs
+from tallybayes.data.examples import as_classes
 from tallybayes.data.rows import Rows
 from tallybayes.data.schema import ColumnName
 from tallybayes.errors import TallyBayesError
@@ -52,6 +53,7 @@ def decode(classifier: Classifier, draws: Inputs) -> Any:
 
 
 def class_place(classifier: Classifier, label: Any) -> int:
+    [label] = as_classes([label], classifier.labels)
     if label not in classifier.labels:
         listed = ", ".join(map(repr, classifier.labels[:30]))
         raise TallyBayesError(f"the model has no class {label!r}; its classes are {listed}")

@@ -1,6 +1,5 @@
 """Data files as a classifier's rows, and its answers as a table."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -22,8 +21,10 @@ from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_numpy, from_python, to_numpy
 from tallybayes.io.cells import NUMBERS, RAW, CellFormat, as_text, is_text, unpacked
 from tallybayes.io.cells import STRINGS as TRIMMED
-from tallybayes.io.labels import Labels, label_key
+from tallybayes.io.keys import is_integer, label_key
+from tallybayes.io.labels import Labels
 from tallybayes.io.notation import MISSING_MARKS
+from tallybayes.io.sampling import CellSample
 from tallybayes.io.source import Batch, Source
 from tallybayes.options import EVENT_MODELS, TABLE, TEXT, Options
 
@@ -58,11 +59,11 @@ def _coded(cell: str, levels: dict[str, Any]) -> Any:
     key = label_key(cell)
     if key in levels or key in MISSING_MARKS:
         return levels.get(key)
-    return int(key) if _is_integer(key) else cell
+    return int(key) if is_integer(key) else cell
 
 
-def _is_integer(text: str) -> bool:
-    return bool(re.fullmatch(r"0|-?[1-9][0-9]{0,99}", text))
+class NotANumberError(DataError):
+    """A label is a word, and the classes are numbers."""
 
 
 class Columns:
@@ -163,11 +164,11 @@ class LabelledFiles:
         return weights
 
     def _typed(self, label: Label, batch: Batch, rows: np.ndarray) -> Label:
-        """A model from Python may have numbers for classes."""
+        """Read a label for a model whose classes are numbers."""
         if not isinstance(label, str):
             return label
-        if not _is_integer(label):
-            raise DataError(
+        if not is_integer(label):
+            raise NotANumberError(
                 f"{batch.place(int(rows.argmax()))}: the model's classes are numbers, but this is {label!r}"
             )
         return int(label)
@@ -193,7 +194,17 @@ def _locator(batch: Batch, kept: np.ndarray) -> Callable[[int], tuple[int, str]]
     return lambda row: (first_row + int(kept[row]) + 1, place(int(kept[row])))
 
 
-def infer_plan(source: Source, others: Sequence[str], given: Mapping[str, Any]) -> tuple[Options, Schema]:
+def whole_number_labels(cells: pa.Array) -> list[Label]:
+    """Return the distinct labels as numbers, if they are all whole and few enough to be classes. Else nothing."""
+    labels = Labels().read(cells)[0]
+    if len(labels) > max(_SURELY_FEW_CLASSES, 0.9 * len(cells)) or not all(map(is_integer, labels)):
+        return []
+    return list(map(int, labels)) if all(abs(int(label)) < 2**63 for label in labels) else []
+
+
+def infer_plan(
+    source: Source, others: Sequence[str], given: Mapping[str, Any], sample: CellSample | None = None
+) -> tuple[Options, Schema]:
     """Return the options and schema for every column but `others`. A lone column of strings is a text."""
     next(source.batches(dict.fromkeys(others, RAW)))  # names a column that is missing
     skipped = set(map(source.find, others))
@@ -201,7 +212,9 @@ def infer_plan(source: Source, others: Sequence[str], given: Mapping[str, Any]) 
     if not names:
         raise DataError("the table has no column to learn from")
     kinds = inference.matched(given.get("columns") or {}, names, "--column or --ignore")
-    schema = inference.infer_schema(source.sample(names), list(kinds.items()), _bins_of(given), DICTS)
+    sample = sample or source.sample(names)
+    sample = sample._replace(columns={name: sample.columns[name] for name in names})
+    schema = inference.infer_schema(sample, list(kinds.items()), _bins_of(given), DICTS)
     column, *rest = schema.used.values()
     is_text = column.kind == table.TEXT or (column.kind == table.CATEGORY and column.name not in kinds)
     if (

@@ -1,7 +1,7 @@
 """The model file: settings as JSON, tallies as arrays. Loading runs no code, and trusts nothing."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -29,9 +29,12 @@ class Header:
     labels: tuple[Label, ...]
 
 
-def save(classifier: Classifier, path: str | os.PathLike[str]) -> None:
-    """Write a classifier to one file, replacing an older one only on success."""
-    write_archive(path, *contents(classifier))
+def save(classifier: Classifier, path: str | os.PathLike[str], like: Sequence[str] = ()) -> None:
+    """Write a classifier to one file, replacing an older one only on success.
+
+    A new file is as private as any of `like`, the model files whose rows it holds.
+    """
+    write_archive(path, *contents(classifier), like)
 
 
 def load(path: str | os.PathLike[str]) -> Classifier:

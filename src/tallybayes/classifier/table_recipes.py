@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.classifier import recipes
 from tallybayes.classifier.part import Part
-from tallybayes.data.inference import matched
+from tallybayes.data.inference import are_names, matched
 from tallybayes.data.matrices import COUNTS, NUMBERS
 from tallybayes.data.sample import Sample
 from tallybayes.data.table import (
@@ -32,10 +32,12 @@ from tallybayes.models.gaussian import (
     GaussianView,
 )
 from tallybayes.options import EVENT_MODELS, Options
+from tallybayes.tokens.terms import UNIT
 
 FEWEST_ROWS_FOR_BINS = 30
 _MOST_COVARIANCE_CELLS = 1 << 20  # past this, a blend's covariances cost more than they add
 _BLENDED_ALPHA = 0.5
+_NAME_WEIGHT = 0.3
 _DEGREES_OF_FREEDOM = 4.0  # tails heavy enough that one wild cell can't decide a row
 
 
@@ -64,6 +66,10 @@ def table_parts(options: Options, schema: TableSchema, sample: Sample) -> tuple[
     if discrete:
         parts.append(_category_part(options, discrete, numbers))
     parts += [part for name, kind in kinds.items() if kind == TEXT for part in _text_parts(options, name)]
+    if options.kind == "auto":
+        for name, kind in kinds.items():
+            if kind == CATEGORY and are_names(schema.categories(sample.examples.rows, name)[1]):
+                parts += _name_parts(name)
     return schema, parts
 
 
@@ -129,6 +135,12 @@ def _category_part(options: Options, discrete: list[Discrete], numbers: list[str
     # Columns overlap in what they say, so each starts below the full weight of naive Bayes.
     weights = np.where(generative, 0.7, 0.15)
     return Part.of(encoder, CategoryLikelihood(declared, _BLENDED_ALPHA, generative), tuple(weights.tolist()))
+
+
+def _name_parts(column: str) -> list[Part]:
+    """Read categories as words too. With no counts there is no density, so they are neither drawn nor novel twice."""
+    words = recipes.WORDS[0]._replace(measures=(UNIT,))
+    return [recipes.blended_terms(column, words, _NAME_WEIGHT, alphas=(0.1,))]
 
 
 def _text_parts(options: Options, column: str) -> list[Part]:

@@ -4,49 +4,65 @@ from typing import Any
 
 from tallybayes.cli import console
 
-_MOST_LISTED = 12
+_MOST_LISTED = 60
+_WEAKEST_SHOWN = 3
 
 
 def show_summary(summary: dict[str, Any], whole: bool) -> None:
-    """Unless `whole`, long lists are cut short."""
-    most = None if whole else _MOST_LISTED
-    if summary["input"] != "text":
-        console.show("", "Columns")
-        by_kind: dict[str, list[str]] = {}
-        for name, kind in summary["columns"].items():
-            by_kind.setdefault(kind + " (ignored)" * (kind == "identifier"), []).append(name)
-        console.show_table([[f"  {kind}", _listed(names, most)] for kind, names in by_kind.items()], left=2)
-    parts = summary["parts"]
+    """Show the columns and the estimate. With `whole`, show every part too, and cut no list short."""
+    if summary["input"] != "text" or not whole or len(summary["columns"]) > 1:
+        _show_columns(summary["columns"], None if whole else _MOST_LISTED)
     is_blend = summary["model"] == "auto"
-    if is_blend and summary["input"] != "text":
-        parts = sorted((part for part in parts if whole or part["weight"]), key=lambda part: -part["weight"])
-    if is_blend or whole or any("hashed_slots" in part for part in parts):
-        console.show("", "Blend, with each part's weight" if is_blend else "Parts")
-        console.show_table(
-            [[f"  {part['name']}", f"{part['weight']:.2f}" * is_blend, _size(part)] for part in parts[:most]]
-            + [[f"  and {len(parts) - _MOST_LISTED} more", "", ""]] * (len(parts[:most]) < len(parts)),
-            last_left=True,
-        )
-    if estimate := summary["estimate"]:
-        console.show(
-            "",
-            f"Estimated accuracy {estimate['accuracy']:.1%}, log-loss {estimate['log_loss']:.3f}"
-            f" (leaving out each of {estimate['rows']:,} rows; near-repeats flatter it)",
-        )
+    if whole:
+        _show_parts(summary["parts"], is_blend, by_weight=is_blend and summary["input"] != "text")
+    elif slots := max(part.get("hashed_slots", 0) for part in summary["parts"]):
+        console.show("", f"Terms are hashed into {slots:,} slots, to bound memory.")
+    if summary["estimate"]:
+        _show_estimate(summary["estimate"])
     elif is_blend:
         console.show(
             "", "The weights are defaults: there were too few rows to tune them or to estimate accuracy."
         )
 
 
+def _show_columns(kinds: dict[str, str], most: int | None) -> None:
+    by_kind: dict[str, list[str]] = {}
+    for name, kind in kinds.items():
+        by_kind.setdefault("identifier (ignored)" if kind == "identifier" else kind, []).append(name)
+    console.show("", "Columns")
+    console.show_table([[f"  {kind}", listed(names, most)] for kind, names in by_kind.items()], left=2)
+
+
+def _show_parts(parts: list[dict[str, Any]], is_blend: bool, by_weight: bool) -> None:
+    if by_weight:
+        parts = sorted(parts, key=lambda part: -part["weight"])
+    console.show("", "Blend, with each part's weight" if is_blend else "Parts")
+    rows = [[f"  {part['name']}", f"{part['weight']:.2f}" if is_blend else "", _size(part)] for part in parts]
+    console.show_table(rows, last_left=True)
+
+
+def _show_estimate(estimate: dict[str, Any]) -> None:
+    baseline = estimate.get("baseline")
+    against = "" if baseline is None else f" (always the commonest class: {baseline:.1%})"
+    console.show(
+        "",
+        f"Estimated accuracy {estimate['accuracy']:.1%}{against}, log-loss {estimate['log_loss']:.3f},"
+        f" from {estimate['rows']:,} left-out rows",
+    )
+    recalls = dict(estimate.get("recalls") or ())
+    missed = sorted((recall, label) for label, recall in recalls.items() if recall is not None and recall < 1)
+    if missed:
+        weakest = ", ".join(f"{label} {recall:.1%}" for recall, label in missed[:_WEAKEST_SHOWN])
+        console.show(f"Weakest classes, by recall: {weakest}")
+
+
 def holding(summary: dict[str, Any]) -> str:
     return f"{console.counted(summary['rows'], 'row')} in {console.counted(len(summary['classes']), 'class')}"
 
 
-def _listed(names: list[str], most: int | None) -> str:
-    return ", ".join(names[:most]) + f" and {len(names) - len(names[:most])} more" * (
-        len(names[:most]) < len(names)
-    )
+def listed(names: list[str], most: int | None) -> str:
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most} more" if most and len(names) > most else shown
 
 
 def _size(part: dict[str, Any]) -> str:

@@ -15,7 +15,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.analysis.summary import summary
     from tallybayes.classifier import storage
     from tallybayes.cli import console, describing, inputs
-    from tallybayes.io.labels import label_key
+    from tallybayes.io.keys import label_key
 
     shared.check_model_output(arguments.output, [])
     with inputs.model_lock(arguments.output):
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
                 merged.merge_in(other)
             except TallyBayesError as error:
                 raise TallyError(f"{path}: {error}") from None
-        storage.save(merged, arguments.output)
+        storage.save(merged, arguments.output, like=arguments.models)
     facts = summary(merged)
     if arguments.json:
         console.show_json(facts)

@@ -1,9 +1,18 @@
 import argparse
 import os
-from typing import Any, cast
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, cast
 
 from tallybayes.cli import arguments as shared
 from tallybayes.errors import TallyBayesError
+
+if TYPE_CHECKING:
+    from tallybayes.classifier.core import Classifier
+    from tallybayes.data.schema import Schema
+    from tallybayes.io.sampling import CellSample
+    from tallybayes.io.source import Source
+
+_MOST_NAMED = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -23,51 +32,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from dataclasses import replace
-
     from tallybayes.analysis.summary import summary
-    from tallybayes.classifier import files, storage
+    from tallybayes.classifier import storage
     from tallybayes.cli import console, describing, inputs
-    from tallybayes.io.notation import conventions_of
 
     output = arguments.output or _default_output(arguments.data)
     given = shared.model_options(arguments)
     shared.check_model_output(output, [*arguments.data, arguments.vocabulary])
     shared.check_scheduler(arguments)
-    like = storage.load(arguments.like) if arguments.like else None
-    if like and given:
+    if arguments.like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
-    label = arguments.label or (like.settings.label_column if like else "label")
-    opened = (
-        inputs.open_data_for(like.settings.schema, arguments, label)
-        if like
-        else inputs.open_data(arguments, label)
-    )
-    with opened as source:
-        for name, columns in () if like else source.columns_of_later_files().items():
-            console.note(
-                f"left out {', '.join(map(repr, columns[:10]))} of {name}: the first file has no such column"
-            )
-        plan: Any
-        if like:
-            plan = like.settings
-            schema = files.reading(like)
-            known = like.labels
-            weight = inputs.weight_column(like.settings, arguments, source)
-        else:
-            weight = arguments.weight or None
-            plan, schema = files.infer_plan(source, [label, *filter(None, [weight])], given)
-            known = list(given.get("priors", ()))
-        fit = _fit_on_cluster if arguments.scheduler else _fit_here
-        classifier, unlabelled = fit(arguments, source, plan, schema, label, known, weight)
-        settings = replace(
-            classifier.settings, label_column=source.find(label) or label, weight_column=weight
-        )
-        if not like:
-            inputs.require_classes(classifier.labels, settings.label_column)
-            schema = replace(cast(Any, settings.schema), conventions=conventions_of(source.notations))
-            settings = replace(settings, schema=schema)
-    classifier.settings = settings
+    classifier, unlabelled = _train_like(arguments) if arguments.like else _train(arguments, given)
     with inputs.model_lock(output):
         storage.save(classifier, output)
     facts = summary(classifier)
@@ -76,7 +51,76 @@ def run(arguments: argparse.Namespace) -> None:
     console.show(
         f"Trained {facts['model']} on {describing.holding(facts)}, into {output}.{inputs.left_out(unlabelled)}"
     )
-    return None if like else describing.show_summary(facts, whole=False)
+    return None if arguments.like else describing.show_summary(facts, whole=False)
+
+
+def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> "tuple[Classifier, int]":
+    """Return a new model, and how many rows had no label."""
+    from dataclasses import replace
+
+    from tallybayes.classifier import files
+    from tallybayes.cli import inputs
+    from tallybayes.io.keys import is_integer
+    from tallybayes.io.notation import conventions_of
+
+    label = arguments.label or "label"
+    weight = arguments.weight or None
+    fit = _fit_on_cluster if arguments.scheduler else _fit_here
+    with inputs.open_data(arguments, label) as source:
+        sample = source.sample(source.columns if source.find(label) else [label])
+        plan, schema = files.infer_plan(source, [label, *filter(None, [weight])], given, sample)
+        label_column = source.find(label) or label
+        _warn_of_columns(source, schema, sample, label_column)
+        priors = given.get("priors", {})
+        trained = None
+        if (numbers := files.whole_number_labels(sample.columns[label_column])) and all(
+            map(is_integer, priors)
+        ):
+            by_number = tuple(sorted((int(name), share) for name, share in priors.items()))
+            with suppress(files.NotANumberError):  # a word that the sample missed makes them all strings
+                numeric_plan = replace(plan, priors=by_number or None)
+                trained = fit(arguments, source, numeric_plan, schema, label, numbers, weight)
+        classifier, unlabelled = trained or fit(arguments, source, plan, schema, label, list(priors), weight)
+        inputs.require_classes(classifier.labels, label_column)
+    schema = replace(cast(Any, classifier.settings.schema), conventions=conventions_of(source.notations))
+    classifier.settings = replace(
+        classifier.settings, schema=schema, label_column=label_column, weight_column=weight
+    )
+    return classifier, unlabelled
+
+
+def _train_like(arguments: argparse.Namespace) -> "tuple[Classifier, int]":
+    from dataclasses import replace
+
+    from tallybayes.classifier import files, storage
+    from tallybayes.cli import inputs
+
+    like = storage.load(arguments.like)
+    label = arguments.label or like.settings.label_column
+    fit = _fit_on_cluster if arguments.scheduler else _fit_here
+    with inputs.open_data_for(like.settings.schema, arguments, label) as source:
+        weight = inputs.weight_column(like.settings, arguments, source)
+        classifier, unlabelled = fit(
+            arguments, source, like.settings, files.reading(like), label, like.labels, weight
+        )
+    classifier.settings = replace(
+        classifier.settings, label_column=source.find(label) or label, weight_column=weight
+    )
+    return classifier, unlabelled
+
+
+def _warn_of_columns(source: "Source", schema: "Schema", sample: "CellSample", label: str) -> None:
+    from tallybayes.analysis.giveaways import giveaways
+    from tallybayes.cli import console, describing
+    from tallybayes.data.table import TableSchema
+
+    for file, names in source.columns_of_later_files().items():
+        listed = describing.listed(list(map(repr, names)), _MOST_NAMED)
+        console.note(f"warning: left out {listed} of {file}, which the first file lacks")
+    for name in giveaways(schema, sample, label)[:_MOST_NAMED] if isinstance(schema, TableSchema) else ():
+        console.note(
+            f"warning: column {name!r} gives the label away. If new rows won't have it, leave it out with --ignore"
+        )
 
 
 def _fit_here(
@@ -119,5 +163,6 @@ def _default_output(data: list[str]) -> str:
     """In the working folder. Only a name that the user gave may replace a file."""
     name = os.path.basename(os.path.abspath(data[0])).lstrip(".").partition(".")[0] + ".model"
     if data[0] == "-" or os.path.exists(name):
-        raise TallyBayesError("name the model's file with -o" + f": {name} exists already" * (data[0] != "-"))
+        reason = "" if data[0] == "-" else f": {name} exists already"
+        raise TallyBayesError(f"name the model's file with -o{reason}")
     return name

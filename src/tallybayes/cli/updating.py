@@ -17,6 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any], None]) -> dict[str, Any]:
     """`change(classifier, batches)`, then save. Returns the model's summary."""
+    from dataclasses import replace
+
     from tallybayes.analysis.summary import summary
     from tallybayes.classifier import storage
     from tallybayes.cli import console, describing, inputs
@@ -28,7 +30,10 @@ def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any]
         before = set(classifier.labels)
         with inputs.labelled_for(classifier, arguments) as data:
             change(classifier, data())
-        storage.save(classifier, output)
+        if arguments.weight and arguments.weight not in classifier.settings.schema.kinds:
+            column = classifier.settings.weight_column or arguments.weight
+            classifier.settings = replace(classifier.settings, weight_column=column)
+        storage.save(classifier, output, like=[arguments.model])
     facts = summary(classifier)
     new = [str(label) for label in classifier.labels if label not in before]
     if arguments.json:

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tallybayes.data.rows import Rows, concatenate, is_arrow, is_from, take
-from tallybayes.errors import DataError
+from tallybayes.errors import DataError, warn
+from tallybayes.io.keys import is_integer, label_key
 
 Label = str | int | float | bool
 MAX_CLASSES = 100_000
@@ -41,6 +42,14 @@ class Examples(NamedTuple):
     def present(self) -> list[Label]:
         return [self.labels[code] for code in np.bincount(self.codes).nonzero()[0]]
 
+    def labelled_like(self, classes: Sequence[Label]) -> "Examples":
+        """Return these rows with their labels as `as_classes` gives them."""
+        labels = as_classes(self.labels, classes)
+        if labels is self.labels:
+            return self
+        ordered = sorted_labels(labels)
+        return self._replace(labels=ordered, codes=places_in(ordered, labels)[self.codes])
+
     def cut(self, rows: slice) -> "Examples":
         return Examples(self.rows[rows], self.labels, self.codes[rows], self.weights[rows])
 
@@ -48,6 +57,22 @@ class Examples(NamedTuple):
         return Examples(
             take(self.rows, positions), self.labels, self.codes[positions], self.weights[positions]
         )
+
+
+def as_classes(labels: list[Label], classes: Sequence[Label]) -> list[Label]:
+    """Return the labels, as numbers if they spell whole numbers and `classes` are such numbers."""
+    if classes and type(classes[0]) is int and labels and all(map(is_integer, labels)):
+        return list(map(int, labels))
+    return labels
+
+
+def warn_of_twins(classes: Sequence[Label]) -> None:
+    """Warn if two classes would be one in a data file."""
+    first_by_key: dict[str, Label] = {}
+    for label in classes:
+        if isinstance(label, str) and (first := first_by_key.setdefault(label_key(label), label)) != label:
+            return warn(f"the labels {first!r} and {label!r} are separate classes: is one misspelt?")
+    return None
 
 
 def sorted_labels(labels: Iterable[Label]) -> list[Label]:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import TypeVar
 
@@ -18,9 +18,9 @@ from tallybayes.io.arrays import from_numpy, from_python, to_numpy
 from tallybayes.io.cell_formats import format_as, infer_format
 from tallybayes.io.cells import convert, is_duration, is_text, settle_notation, unpacked
 from tallybayes.io.errors import CellError
+from tallybayes.io.keys import name_key
 from tallybayes.io.notation import Notation, conventions_of
 from tallybayes.io.numerals import are_durations
-from tallybayes.io.reader import name_key
 from tallybayes.io.sampling import CellSample
 from tallybayes.tokens.tokenizer import LATEST_VERSION
 
@@ -33,6 +33,7 @@ _INDEX_NAME = re.compile(r"|Unnamed: 0(\.\d+)?|__null_dask_index__|__index_level
 _FEWEST_SERIALS = 50
 _YEARS = range(1500, 2101)
 _FEW_CELLS = 100
+_FEWEST_NAMES = 10
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -94,7 +95,7 @@ def infer_schema(sample: CellSample, kinds: GivenKinds, bins: object, form: str)
     return TableSchema(
         tuple(columns),
         # Where no text is read, any version would do, and the first lets the model merge with older ones.
-        LATEST_VERSION if any(column.kind == TEXT or column.has_words for column in columns) else 1,
+        LATEST_VERSION if any(column.kind in (TEXT, CATEGORY) for column in columns) else 1,
         form=form,
         spellings=tuple(entry for entry in spellings if entry[0] not in identifiers),
         conventions=conventions_of([notation]),
@@ -160,8 +161,13 @@ def _infer_column(name: str, cells: pa.Array, kind: str | None) -> tuple[Column,
     return Column(name, CATEGORY, _is_cased(counts), exact_codes=_has_twin_codes(counts)), counts
 
 
-def _mean_words(counts: Counter[str]) -> float:
-    cells = sorted(counts)[:: len(counts) // 1000 + 1]
+def are_names(values: Collection[str]) -> bool:
+    """Whether categories are many and of several words, so that a new one may share words with the known."""
+    return len(values) >= _FEWEST_NAMES and _mean_words(values) >= 1.5
+
+
+def _mean_words(values: Collection[str]) -> float:
+    cells = sorted(values)[:: len(values) // 1000 + 1]
     # By the first rules, so that a Korean name is one word and not several syllables.
     return len(tokens_of(from_python(cells), 1).keys) / len(cells) if cells else 0.0
 

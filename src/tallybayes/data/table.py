@@ -36,10 +36,9 @@ from tallybayes.io.cells import (
     unpacked,
 )
 from tallybayes.io.errors import CellError, ReadError
-from tallybayes.io.labels import label_key
+from tallybayes.io.keys import label_key, name_key
 from tallybayes.io.notation import Notation
 from tallybayes.io.options import NO_CONVENTIONS, Conventions
-from tallybayes.io.reader import name_key
 from tallybayes.records import require, stored
 from tallybayes.tokens.tokenizer import LATEST_VERSION, VERSIONS, Tokens
 
@@ -58,7 +57,6 @@ class Column(NamedTuple):
     cased: bool = False  # letter case tells categories apart
     exact_codes: bool = True  # 007 is not the category 7, and true is not 1
     width: int = 0  # of exact codes, to which those that a data frame has read as numbers are padded
-    has_words: bool = False  # its categories are read as texts too
     unit: str = ""
     time_zone: str = "UTC"
 
@@ -97,7 +95,8 @@ class TableSchema(Schema):
 
     @property
     def readable(self) -> set[tuple[ColumnName, str]]:
-        return {(name, NUMBER if column.kind == DATE else column.kind) for name, column in self.used.items()}
+        kinds = {(name, NUMBER if column.kind == DATE else column.kind) for name, column in self.used.items()}
+        return {*kinds, *((name, TEXT) for name, kind in kinds if kind == CATEGORY)}
 
     @property
     def text_prefixes(self) -> dict[str, str]:
@@ -134,11 +133,10 @@ class TableSchema(Schema):
         return {name: column.cell_format for name, column in self.used.items()}
 
     def _check_names(self, frame: Frame) -> None:
-        """Rows without a header could otherwise be read with a column missing, or one too many, unnoticed."""
+        """Rows without a header could otherwise have a column too many, or a misspelt key, unnoticed."""
         if frame.form == ARRAY and len(frame.names) > len(self.columns):
             raise DataError(
-                f"X has {len(frame.names)} features, but the model is expecting {len(self.columns)} features"
-                f" as input: it has no column {frame.names[-1]!r}"
+                f"the model has {len(self.columns)} columns, and so no column {frame.names[-1]!r}"
             )
         absent = [name for name in self.used if name not in frame] if frame.form == DICTS else []
         if absent and frame.names:

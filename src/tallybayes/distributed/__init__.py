@@ -1,5 +1,7 @@
 """Fitting and predicting on Dask. Workers tally their partitions, and only samples and tallies travel."""
 
+import ast
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,7 +22,7 @@ from tallybayes.data.inference import infer_schema
 from tallybayes.data.matrices import CATEGORIES, MatrixSchema
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample, draw_sample
-from tallybayes.data.text import TextSchema, form_of, text_rows
+from tallybayes.data.text import STRINGS, TextSchema, form_of, strings_of, text_rows
 from tallybayes.errors import DataError, MissingExtraError
 from tallybayes.io.sampling import CellSample
 from tallybayes.options import TABLE, TEXT, Options
@@ -33,6 +35,9 @@ except ImportError:
 
 Work = Callable[[Iterable[Examples]], Any]
 _FAN_IN = 4
+_TOKEN = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|0|-?[1-9]\d*+)"""
+_PYTHON_LIST = re.compile(rf"[\[(](?:{_TOKEN}(?:, |,?(?=[\])])))*+[\])]")
+_LIST = re.compile(rf"[\[(](?:{_TOKEN}|[\s,.])*+[\])]")
 _HEAD_ROWS = 100
 _MOST_SAMPLED_PARTITIONS = 32
 
@@ -201,7 +206,7 @@ def _not_features(label: str, weight: str | None) -> list[str]:
 
 def _plain_schema(options: Options, frame: Any) -> TextSchema | MatrixSchema:
     if options.input == TEXT:
-        form = form_of(text_rows(frame))
+        form = form_of(_with_token_lists(text_rows(frame)))
         return TextSchema(column=str(frame.columns[0]), form=form)
     is_named = all(isinstance(name, str) for name in frame.columns)
     return matrix_schema(options, frame.shape[1], tuple(frame.columns) if is_named else None)
@@ -209,10 +214,10 @@ def _plain_schema(options: Options, frame: Any) -> TextSchema | MatrixSchema:
 
 def _rows_of_frame(schema: Any, frame: Any) -> Rows:
     if isinstance(schema, TextSchema):
-        if frame.shape[1] == 1:
-            return schema.prepare(frame)
-        _require_columns(frame, [schema.column])
-        return schema.prepare(frame[schema.column])
+        if frame.shape[1] > 1:
+            _require_columns(frame, [schema.column])
+            frame = frame[schema.column]
+        return schema.prepare(frame) if schema.form == STRINGS else _with_token_lists(schema.prepare(frame))
     if not isinstance(schema, MatrixSchema):
         return schema.prepare(frame)
     if schema.names:
@@ -224,6 +229,21 @@ def _rows_of_frame(schema: Any, frame: Any) -> Rows:
         if dtype.kind not in "fiub":
             raise DataError(f"column {name!r} holds {dtype}, not numbers: drop it, or use TableClassifier")
     return schema.prepare(frame.to_numpy(float, na_value=float("nan")))
+
+
+def _with_token_lists(rows: Rows) -> Rows:
+    """Dask turns a column of Python lists into their strings. Turn them back, if every cell is one."""
+    if form_of(rows) != STRINGS:
+        return rows
+    cells = strings_of(rows)
+    if not any(cells) or not all(_LIST.fullmatch(cell) for cell in cells if cell):
+        return rows
+    if not all(_PYTHON_LIST.fullmatch(cell) for cell in cells if cell):
+        raise DataError(
+            "Dask has turned arrays of tokens into strings: give lists, or build the frame under"
+            ' dask.config.set({"dataframe.convert-string": False})'
+        )
+    return [ast.literal_eval(f"[{cell[1:-1]}]") for cell in cells]
 
 
 def _examples_of_frame(schema: Any, label: str, weight: str | None, frame: Any) -> list[Examples]:

@@ -19,10 +19,11 @@ from tallybayes.classifier.answers import UNDECIDED
 from tallybayes.classifier.core import Classifier, label_array
 from tallybayes.classifier.decisions import Decider, Rule, checked_top
 from tallybayes.classifier.settings import Estimate, Settings
-from tallybayes.data.examples import Examples, Label, encode_labels
+from tallybayes.data.examples import Examples, Label, as_classes, encode_labels, warn_of_twins
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
 from tallybayes.errors import DataError, TallyError
+from tallybayes.io.keys import is_integer
 from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.tuning import fitting, tuner
@@ -54,12 +55,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if self._fitted is None:
             return self.adopt(self._first_partial_fit(X, y, sample_weight, declared))
         classifier = self._updatable()
-        classifier.learn([labelled(self._rows(X), y, sample_weight)], declared)
+        count = len(classifier.labels)
+        classifier.learn([self._labelled(X, y, sample_weight)], as_classes(declared, classifier.labels))
+        if len(classifier.labels) > count:
+            warn_of_twins(classifier.labels)
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take away rows that were learnt. If that is impossible, raise and change nothing."""
-        self._updatable().forget([labelled(self._rows(X), y, sample_weight)])
+        self._updatable().forget([self._labelled(X, y, sample_weight)])
         return self
 
     def merge(self, other: "Estimator") -> Self:
@@ -198,6 +202,18 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """log p(x, y). For a blend, the scores whose softmax is `predict_proba`."""
         return self.classifier_.predict_scores(self._rows(X), bayes.Output.JOINT)
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the share of rows that `predict` gets right.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`. Where the classes are whole numbers, their strings will do.
+        """
+        if np.ndim(y) == 1 and len(y) and is_integer(next(iter(y))):
+            y = as_classes(list(y), self.classifier_.labels)
+        return super().score(X, y, sample_weight)
+
     def explain(self, X: Any, label: Any = None, against: Any = None) -> list[Explanation]:
         """For each row, what each word or column adds to the log-odds of the top two classes, or of named ones."""
         return explain(self.classifier_, self._rows(X), label, against)
@@ -266,6 +282,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
         return (settings or self.classifier_.settings).schema.prepare(X)
 
+    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+        return labelled(self._rows(X), y, sample_weight).labelled_like(self.classifier_.labels)
+
     def _scorer(self) -> Any:
         return self.classifier_.parameters.scorers[0]
 
@@ -302,7 +321,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         schema, rows = (
             self._infer_schema(X, plan) if isinstance(plan, Options) else (None, self._rows(X, plan))
         )
-        return schema, labelled(rows, y, sample_weight)
+        examples = labelled(rows, y, sample_weight)
+        warn_of_twins(examples.labels)
+        return schema, examples
 
     def _first_partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: list[Any]) -> Classifier:
         """Unlike `fit`, it leaves a shrinkage target to follow the tally, so that chunking doesn't matter."""
@@ -354,7 +375,7 @@ class SelfTuning(Generative):
 
     def retune(self, X: Any, y: Any, sample_weight: Any = None, held_out: bool = False) -> Self:
         """Fit the blend's weights again, on rows that the model has learnt or, if `held_out`, never seen."""
-        tuner.retune(self._updatable(), Sample.of(labelled(self._rows(X), y, sample_weight)), not held_out)
+        tuner.retune(self._updatable(), Sample.of(self._labelled(X, y, sample_weight)), not held_out)
         return self
 
     @property

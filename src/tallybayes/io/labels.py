@@ -1,7 +1,5 @@
 """Class labels: one class however its label is spelt."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -10,21 +8,7 @@ import pyarrow as pa
 from tallybayes.io.arrays import to_numpy
 from tallybayes.io.cells import convert, unpacked
 from tallybayes.io.formulas import unguarded_text
-
-Label = str | int | float | bool
-
-# 1,000 is left alone, since it may be a thousand. So is 007, which is a code.
-_WHOLE_NUMBER = re.compile(r"([-+]?(?:0|[1-9]\d*))(?:\.0+|,(?!000$)0+)")
-_NUMBER = re.compile(r"[-+]?(?:0|[1-9]\d*)(?:[.,]\d+)?")
-
-
-def label_key(label: Label) -> str:
-    """Equal for labels that differ only in spacing, letter case, a full stop or the way a number is written."""
-    text = " ".join(unicodedata.normalize("NFKC", str(label)).split())
-    text = _without_zero_fraction(text[:-1] if text.endswith(".") and text[-2:-1].isalnum() else text)
-    if _NUMBER.fullmatch(text):
-        return text.removeprefix("+").replace(",", ".")
-    return text.casefold()
+from tallybayes.io.keys import Label, label_key, without_zero_fraction
 
 
 class Labels:
@@ -38,7 +22,7 @@ class Labels:
         }
 
     def read(self, column: pa.Array) -> tuple[list[Label], np.ndarray]:
-        """The distinct labels of a column, and each row's index among them: -1 where it has no label."""
+        """Return the distinct labels of a column, and each row's index among them: -1 where it has no label."""
         encoded = unpacked(column)
         if pa.types.is_nested(encoded.type) or pa.types.is_null(encoded.type):
             encoded = convert(encoded, "string")
@@ -63,13 +47,8 @@ class Labels:
             key = label_key(spelling)
             if key not in self._by_key and (bare := label_key(unguarded_text(spelling))) in self._by_key:
                 key = bare  # the first version of the reading rules leaves a formula's guard on
-            label = self._by_key.setdefault(key, _without_zero_fraction(spelling))
+            label = self._by_key.setdefault(key, without_zero_fraction(spelling))
             self._by_spelling[spelling] = label
             if isinstance(label, str) and label != spelling:
                 self.respelt[spelling] = label
         return self._by_spelling[spelling]
-
-
-def _without_zero_fraction(text: str) -> str:
-    whole = _WHOLE_NUMBER.fullmatch(text)
-    return whole[1] if whole else text

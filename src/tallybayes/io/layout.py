@@ -48,7 +48,7 @@ def find_layout(
         # A separator may end each row but not the header, or the other way round.
         if len(header) > 1 and not any(_filled(row[min(width, len(header)) :]) for row in [header, *body]):
             header = (header + [""] * width)[:width]
-        elif _has_row_names(header, body, head.startswith('"', ends[at - 1] if at else 0), separator):
+        elif _has_row_names(header, body, head[0] == head[ends[at] : ends[at] + 1] == '"', separator):
             header = ["", *header]
         agreement = sum(len(row) == len(header) for row in body) / len(body) if body else 1
         fitting = sum(1 < len(row) <= len(header) for row in body) / len(body) if body else 1
@@ -111,7 +111,7 @@ def _has_row_names(header: list[str], body: list[list[str]], is_quoted: bool, se
     if not body or len(set(names)) < len(names) or any(len(row) != len(header) + 1 for row in body):
         return False
     # An unquoted decimal comma also makes a cell too many.
-    return is_quoted or (separator != "," and all(map(str.isdigit, names)))
+    return is_quoted or (separator != "," and len(header) > 1 and all(map(str.isdigit, names)))
 
 
 def _is_padded(line: str, separator: str) -> bool:

@@ -1,6 +1,5 @@
 """What the reader of every format provides."""
 
-import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tallybayes.io.keys import name_key as name_key
 from tallybayes.io.notes import Note
 
 
@@ -81,7 +81,3 @@ def distinct_names(names: Sequence[str]) -> list[str]:
         taken.add(numbered)
         distinct.append(numbered)
     return distinct
-
-
-def name_key(name: str) -> str:
-    return unicodedata.normalize("NFC", " ".join(name.split()).casefold())
