@@ -24,6 +24,12 @@ class LeftOut(NamedTuple):
     weights: np.ndarray  # float64
 
 
+class Compacted(NamedTuple):
+    likelihood: "Likelihood[Any, Any]"
+    weights: tuple[float, ...]
+    arrays: dict[str, np.ndarray]  # which the likelihood restores
+
+
 class Vocabulary(Protocol):
     def top_words(self, label: int, most: int, /) -> list[tuple[str, float]]:
         """Return a class's most telling words, each with its log-ratio against the other classes."""
@@ -151,6 +157,11 @@ class Scorer(ABC, Generic[Input]):
     def draw_unseen(self, labels: np.ndarray, rng: np.random.Generator, /) -> Any:
         """Draw inputs with as many unknown values as new rows would have."""
         return self.draw(labels, rng)
+
+    def compacted(self, max_bytes: float, /) -> Compacted:
+        """Return a form of the part that only scores, with any vocabulary cut to about so many bytes."""
+        likelihood, tally = self._source
+        return Compacted(likelihood, self.weights, tally.to_arrays())
 
     @property
     def vocabulary(self) -> Vocabulary | None:

@@ -15,11 +15,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.encoders.base import Contributions, InputType, Summary
+from tallybayes.encoders.base import InputType, Summary
 from tallybayes.encoders.vectors import Sources, Vectors, vectors_type
 from tallybayes.kernels import kernel, summing_kernel
-from tallybayes.models.base import MAX_VIEWS, LeftOut, Likelihood, Scorer, blended, scoring
+from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, blended, scoring
 from tallybayes.models.cholesky import Cholesky
+from tallybayes.models.linear import LinearLikelihood, LinearScorer, linear_scores
 from tallybayes.records import require, stored
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.gram import Block, Gram, is_sparse
@@ -218,7 +219,7 @@ class _Solution:
         return products[0, :, None], products[1, :, None]
 
 
-class DiscriminantScorer(Scorer[Vectors]):
+class DiscriminantScorer(LinearScorer):
     def __init__(
         self, likelihood: DiscriminantLikelihood, tally: DenseTally[Gram], weights: tuple[float, ...]
     ) -> None:
@@ -229,13 +230,8 @@ class DiscriminantScorer(Scorer[Vectors]):
 
     def view_log_likelihoods(self, x: Vectors) -> np.ndarray:
         x = self._known(x)
-        scores = _linear(x, *self._every_view)
+        scores = linear_scores(x, *self._every_view)
         return scores.reshape(len(scores), len(self.weights), len(self._held.weights))
-
-    def log_likelihood(self, x: Vectors, exact: bool) -> np.ndarray:
-        if not any(self.weights):
-            return np.zeros((x.shape[0], len(self._held.weights)))
-        return _linear(self._known(x), *self._blend)
 
     def left_out(self, x: Vectors, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, np.ndarray]:
         labels, weights = left_out
@@ -253,14 +249,10 @@ class DiscriminantScorer(Scorer[Vectors]):
             inexact[counted] = flags
         return scores if by_view else blended(scores, self.weights), inexact
 
-    def contributions(self, x: Vectors, first: np.ndarray, second: np.ndarray) -> Contributions:
-        if not any(self.weights):
-            return [[] for _ in first]
-        x = self._known(x)
-        slopes, offsets = self._blend
-        scores = _linear(x, slopes, offsets)
-        rows = np.arange(len(scores))
-        return x.contributions(slopes.T[first] - slopes.T[second], scores[rows, first] - scores[rows, second])
+    def compacted(self, max_bytes: float) -> Compacted:
+        return Compacted(
+            LinearLikelihood(self._likelihood.width, self._likelihood.slots), (1.0,), self.to_arrays()
+        )
 
     @cached_property
     def _gram(self) -> Gram:
@@ -296,9 +288,6 @@ class DiscriminantScorer(Scorer[Vectors]):
             means = np.where(weights > 0, gram.sums / np.where(weights > 0, weights, 1.0) - centre, 0.0)
             self._made[ridge] = _Solution(gram, centre, means, ridge)
         return self._made[ridge]
-
-    def _known(self, x: Vectors) -> Vectors:
-        return x.only([self._is_seen[sources.slots] for sources in x.sources()])
 
     def _counted_left_out(self, x: Vectors, left_out: LeftOut, inexact: np.ndarray) -> np.ndarray:
         gram = self._gram
@@ -336,15 +325,6 @@ def _tempered(distances: np.ndarray, shares: np.ndarray, joint: bool) -> tuple[n
         return gains, -gains * distances / 2
     gains = np.where(judged, _GAIN, 0.0) / np.where(judged, np.abs(distances) + _SOFTENING * rest * rest, 1.0)
     return gains * rest, gains * distances * (shares - 0.5)
-
-
-def _linear(x: Vectors, slopes: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    scores = np.empty((x.shape[0], len(offsets)))
-    for tile in x.tiles():
-        np.matmul(x.values(tile).astype(float, copy=False), slopes, out=scores[tile])
-    scores += offsets
-    scores[~x.present] = 0.0
-    return scores
 
 
 def _block(x: Vectors, weights: np.ndarray) -> Block:

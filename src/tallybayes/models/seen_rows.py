@@ -12,10 +12,11 @@ import numpy as np
 
 from tallybayes.encoders.base import Contributions, InputType, Summary
 from tallybayes.encoders.fingerprints import FINGERPRINTS
-from tallybayes.models.base import LeftOut, Likelihood, Scorer, scoring
+from tallybayes.models.base import Compacted, LeftOut, Likelihood, Scorer, scoring
 from tallybayes.models.term_loops import others
 from tallybayes.records import require, stored
 from tallybayes.tally.fingerprints import FingerprintCounts, FingerprintTable
+from tallybayes.tally.term_kernels import LENGTH
 
 
 @stored("seen_rows")
@@ -70,6 +71,17 @@ class SeenRowScorer(Scorer[np.ndarray]):
 
     def contributions(self, keys: np.ndarray, first: np.ndarray, second: np.ndarray) -> Contributions:
         return [()] * len(keys)
+
+    def compacted(self, max_bytes: float) -> Compacted:
+        """Keep the rows that came more than once, which are those that are likely to come again."""
+        counts, halvings = self._tally.snapshot()
+        totals = np.bincount(
+            np.arange(len(counts.keys)).repeat(counts.runs[:, LENGTH]), counts.values[:, 0], len(counts.keys)
+        )
+        repeated = FingerprintTable()
+        repeated.renumber(np.zeros(0, np.int32), self._classes)
+        repeated.add(FingerprintCounts(counts.take((totals > 1).nonzero()[0]), halvings))
+        return Compacted(SeenRowLikelihood(self._concentration), (), repeated.to_arrays())
 
     def correction(
         self, keys: np.ndarray, log_posterior: Callable[[np.ndarray], np.ndarray], left_out: LeftOut | None

@@ -10,7 +10,7 @@ import numpy as np
 from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions, InputType, Summary
 from tallybayes.encoders.terms import validate_space
-from tallybayes.models.base import MAX_VIEWS, LeftOut, Likelihood, Scorer, blended, scoring
+from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, Scorer, blended, scoring
 from tallybayes.models.term_scores import (
     EVENTS,
     View,
@@ -23,6 +23,8 @@ from tallybayes.models.term_scores import (
 from tallybayes.models.words import WordDensity
 from tallybayes.options import MAX_NGRAMS, Options
 from tallybayes.records import require, stored
+from tallybayes.tally.arithmetic import compact_error
+from tallybayes.tally.pruned_terms import PrunedTerms, pruned
 from tallybayes.tally.term_counts import TermCounts, count_terms, spell
 from tallybayes.tally.term_table import TermTable
 from tallybayes.tokens.terms import PRESENCE, TERMS, Bag, TermSpace, bag_of
@@ -39,6 +41,7 @@ class TermLikelihood(Likelihood[Bag, TermCounts]):
     dictionary: tuple[tuple[str, ...], ...] | None  # the only terms that count, each as its tokens
     views: tuple[View, ...] = scoring()  # a Bernoulli view is always alone
     density: View | None = scoring()  # the reading that makes text, if this part has one
+    is_pruned: bool = False
 
     @property
     def takes(self) -> InputType:
@@ -52,7 +55,14 @@ class TermLikelihood(Likelihood[Bag, TermCounts]):
     def is_bernoulli(self) -> bool:
         return self.views[0].event == "bernoulli"
 
+    @property
+    def scored_measures(self) -> int:
+        """How many of the space's measures, from the first, the views are estimated from."""
+        return 1 + max(view.measure for view in self.views)
+
     def new_tally(self) -> TermTable:
+        if self.is_pruned:
+            return PrunedTerms(self.scored_measures)
         dictionary = None if self.dictionary is None else _declared_terms(self.dictionary)
         return TermTable(0, len(self.space.measures), dictionary, self.space.measures == (PRESENCE,))
 
@@ -108,6 +118,8 @@ class TermScorer(Scorer[Bag]):
 
     @cached_property
     def words(self) -> WordDensity:
+        if self.likelihood.is_pruned:
+            raise compact_error()
         return WordDensity(
             self.table, self.likelihood.density or self.likelihood.views[0], self.likelihood.space
         )
@@ -116,7 +128,21 @@ class TermScorer(Scorer[Bag]):
     def vocabulary(self) -> WordDensity | None:
         space = self.likelihood.space
         is_whole = space.shortest == 1 and not (space.word_slots or space.characters or space.opening)
-        return self.words if is_whole else None
+        return self.words if is_whole and not self.likelihood.is_pruned else None
+
+    def compacted(self, max_bytes: float) -> Compacted:
+        likelihood = self.likelihood
+        if likelihood.dictionary:
+            return super().compacted(max_bytes)
+        used = [at for at, weight in enumerate(self.weights) if weight] or [0]
+        likelihood = replace(
+            likelihood, views=tuple(likelihood.views[at] for at in used), density=None, is_pruned=True
+        )
+        # A Bernoulli model scores every absent term, so its vocabulary is just the terms that are kept.
+        arrays = pruned(
+            self.table, likelihood.scored_measures, max_bytes, keep_size=not likelihood.is_bernoulli
+        )
+        return Compacted(likelihood, tuple(self.weights[at] for at in used), arrays)
 
     def view_log_likelihoods(self, bag: Bag) -> np.ndarray:
         scores = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views)

@@ -6,7 +6,7 @@ from typing import Generic, Protocol, Self, TypeVar
 
 import numpy as np
 
-from tallybayes.errors import NotHeldError
+from tallybayes.errors import NotHeldError, TallyError
 
 Commit = Callable[[], None]  # carries out a removal that has been checked
 
@@ -85,3 +85,10 @@ def renumbered(array: np.ndarray, places: np.ndarray, classes: int) -> np.ndarra
     moved = np.zeros((classes, *array.shape[1:]), array.dtype)
     moved[places[places >= 0]] = array[places >= 0]
     return moved
+
+
+def compact_error() -> TallyError:
+    return TallyError(
+        "this model is compact: it only predicts and explains, and can't learn, forget, merge, retune, or score or"
+        " draw rows. Use the model that it was made from"
+    )

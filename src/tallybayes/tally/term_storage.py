@@ -51,13 +51,6 @@ class Spelling(NamedTuple):
         return bool(self.lengths[self.words].sum() <= _MOST_EXPANSION * (len(self.text) + len(self.words)))
 
 
-class StoredTerms(NamedTuple):
-    """Term counts as read from a file. They are spelt out only if someone asks."""
-
-    counts: TermCounts  # with empty spellings
-    spelling: Spelling
-
-
 def terms_to_arrays(terms: TermCounts, spelling: Spelling | None = None) -> dict[str, np.ndarray]:
     """Return what a model file holds of a table's snapshot."""
     spelling = spelling or _split(terms)
@@ -66,10 +59,8 @@ def terms_to_arrays(terms: TermCounts, spelling: Spelling | None = None) -> dict
         "word_lengths": spelling.lengths,
         "orders": spelling.orders,
         "words": spelling.words,
-        "entries": terms.runs[:, LENGTH],
-        "classes": terms.classes,
     }
-    arrays = {"rows": terms.rows, "text": spelling.text}
+    arrays = entries_to_arrays(terms) | {"text": spelling.text}
     for measure, values in enumerate(terms.values.T):
         for name, scaled in ((f"counts{measure}", values), (f"units{measure}", values * 2.0**_GRID_BITS)):
             if scaled.max(initial=0) < 2**53 and (scaled == np.rint(scaled)).all():
@@ -82,16 +73,38 @@ def terms_to_arrays(terms: TermCounts, spelling: Spelling | None = None) -> dict
     return arrays
 
 
-def terms_from_arrays(arrays: Arrays, measures: int, class_weights: np.ndarray) -> StoredTerms:
-    """Read what `terms_to_arrays` gave, or raise ValueError unless a kernel can trust it."""
+def entries_to_arrays(terms: TermCounts) -> dict[str, np.ndarray]:
+    """Return which classes each term has, and each class's rows."""
+    return (
+        {"rows": terms.rows}
+        | pack_integers("entries", terms.runs[:, LENGTH])
+        | pack_integers("classes", terms.classes)
+    )
+
+
+def terms_from_arrays(
+    arrays: Arrays, measures: int, class_weights: np.ndarray
+) -> tuple[TermCounts, Spelling]:
+    """Read what `terms_to_arrays` gave, or raise ValueError. The terms are spelt out only if someone asks."""
+    spelling = _read_spelling(arrays)
+    values = np.column_stack([_read_values(arrays, measure) for measure in range(measures)]).astype(
+        float, copy=False
+    )
+    return unspelt_terms(arrays, spelling.term_keys(), values, class_weights), spelling
+
+
+def unspelt_terms(
+    arrays: Arrays, keys: np.ndarray, values: np.ndarray, class_weights: np.ndarray
+) -> TermCounts:
+    """Join keys and values with what `entries_to_arrays` gave, or raise ValueError unless a kernel can trust them."""
     rows = arrays["rows"]
     require(rows.dtype == float, "rows has the wrong type")
     check_rows(rows, class_weights)
-    spelling = _read_spelling(arrays)
     lengths = unpack_integers(arrays, "entries", len(rows) + 1)
     classes = unpack_integers(arrays, "classes", len(rows)).astype(np.int32)
     require(
-        len(lengths) == len(spelling.orders) and lengths.sum() == len(classes) < 2**31, "the terms overrun"
+        len(lengths) == len(keys) and lengths.sum() == len(classes) == len(values) < 2**31,
+        "the terms overrun",
     )
     runs = np.empty((len(lengths), 3), np.int32)
     runs[:, 0] = packed(lengths)
@@ -100,15 +113,12 @@ def terms_from_arrays(arrays: Arrays, measures: int, class_weights: np.ndarray) 
     rising[1:-1] = classes[1:] > classes[:-1]
     rising[runs[:, 0]] = True
     require(rising.all(), "a term's classes are out of order")
-    values = np.empty((len(classes), measures))
-    for measure in range(measures):
-        values[:, measure] = _read_values(arrays, measure, len(classes))
-    unspelt = np.zeros((len(runs), 2), np.int64)
-    counts = TermCounts(spelling.term_keys(), runs, classes, values, rows, unspelt, np.zeros(0, np.uint8))
     # Keys are hashes, so they spread evenly. Ones that didn't would make the index take quadratic time.
-    buckets = (counts.keys >> np.uint64(7)) & np.uint64((1 << max(len(runs).bit_length() - 5, 0)) - 1)
+    buckets = (keys >> np.uint64(7)) & np.uint64((1 << max(len(runs).bit_length() - 5, 0)) - 1)
     require(np.bincount(buckets.view(np.int64)).max(initial=0) < 1000, "the terms' keys are not hashes")
-    return StoredTerms(counts, spelling)
+    return TermCounts(
+        keys, runs, classes, values, rows, np.zeros((len(runs), 2), np.int64), np.zeros(0, np.uint8)
+    )
 
 
 def _read_spelling(arrays: Arrays) -> Spelling:
@@ -126,7 +136,7 @@ def _read_spelling(arrays: Arrays) -> Spelling:
     return spelling
 
 
-def _read_values(arrays: Arrays, measure: int, entries: int) -> np.ndarray:
+def _read_values(arrays: Arrays, measure: int) -> np.ndarray:
     if f"values{measure}" in arrays:
         values = arrays[f"values{measure}"]
         require(((values >= 0) & (values < 1e300)).all(), "a count is out of range")
@@ -134,7 +144,7 @@ def _read_values(arrays: Arrays, measure: int, entries: int) -> np.ndarray:
         values = unpack_integers(arrays, f"counts{measure}", 2**53)
     else:
         values = unpack_integers(arrays, f"units{measure}", 2**53) * 2.0**-_GRID_BITS
-    require(values.shape == (entries,), "the counts have the wrong shape")
+    require(values.ndim == 1, "the counts have the wrong shape")
     return values
 
 

@@ -73,24 +73,27 @@ class TermTable(Tally[TermCounts]):
         return terms_to_arrays(self.snapshot())
 
     def restore(self, arrays: Arrays, class_weights: np.ndarray) -> None:
-        stored = terms_from_arrays(arrays, self.totals.shape[1], class_weights)
+        terms, spelling = terms_from_arrays(arrays, self.totals.shape[1], class_weights)
         if self._dictionary is not None:
-            self.add(stored.counts)
+            self.add(terms)
             return
-        terms = stored.counts
+        self._adopt(terms)
+        self._unexpanded = spelling
+        for measure, values in enumerate(terms.values.T):
+            self.totals[:, measure] = np.bincount(terms.classes, values, len(terms.rows))
+
+    def _adopt(self, terms: TermCounts) -> None:
+        """Make packed terms the contents of an empty table, without copying their entries."""
         require(terms.runs[:, LENGTH].all(), "a term has no count")
         self._keys = np.concatenate([self._keys, terms.keys])
         self._runs = np.concatenate([self._runs, terms.runs])
         self._index = _index_of(terms.keys)
         self._classes = terms.classes
         self._values = terms.values
-        self._unexpanded = stored.spelling
         self._numbered = len(self._keys)
         self._alive = len(terms.keys)
         self._pool_used = len(terms.classes)
         self.rows = terms.rows
-        for measure, values in enumerate(terms.values.T):
-            self.totals[:, measure] = np.bincount(terms.classes, values, len(terms.rows))
 
     def add(self, more: TermCounts) -> None:
         with self._lock:
