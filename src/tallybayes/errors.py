@@ -31,6 +31,10 @@ class ModelFileError(TallyBayesError):
     """A stored model is damaged, foreign or from a newer release."""
 
 
+class EncoderError(TallyBayesError):
+    """A sentence encoder can't be found or run, or is not the one that a model was trained with."""
+
+
 class TallyError(TallyBayesError):
     """A forget or merge is impossible. Nothing was changed."""
 

@@ -1,0 +1,1 @@
+"""Sentence encoders: finding one, running it, and knowing it again."""
