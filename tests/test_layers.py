@@ -11,7 +11,7 @@ LAYERS = [
     "errors kernels parallel records __init__ __version__",
     "addresses",
     "io",
-    "tokens",
+    "tokens embedding",
     "tally",
     "data",
     "options",

@@ -1,6 +1,7 @@
 """What a user asks for. Fitting turns it into settings."""
 
 import math
+import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
@@ -8,7 +9,7 @@ from numbers import Integral, Real
 from typing import Any, TypeVar
 
 from tallybayes.errors import TallyBayesError
-from tallybayes.records import require, stored
+from tallybayes.records import UNSTORED, require, stored
 
 Item = TypeVar("Item")
 Check = Callable[[object, str], object]  # from an argument and its name, to the option's value
@@ -153,6 +154,26 @@ def _threshold(value: object, name: str) -> float | None:
     return None if value is None else _number(value, name)
 
 
+@stored("encoder_object", given=UNSTORED)
+@dataclass(frozen=True)
+class EncoderObject:
+    """A sentence encoder that was given as an object, of which a file holds only the class's name."""
+
+    name: str
+    given: object = field(default=None, compare=False, repr=False)
+
+
+def _encoder(value: object, name: str) -> str | EncoderObject:
+    value = os.fspath(value) if isinstance(value, os.PathLike) else value
+    if value and isinstance(value, str | EncoderObject):
+        return value
+    if isinstance(value, str | type) or not callable(getattr(value, "encode", None)):
+        raise TallyBayesError(
+            f"{name} must be a Hugging Face name, a folder, or an object with encode(texts), not {value!r:.60}"
+        )
+    return EncoderObject(type(value).__name__, value)
+
+
 def _counting(default: object, check: Check) -> Any:
     """Declare an option that shapes the tally, so that changing it needs a new fit."""
     return field(default=default, metadata={"check": check, "counts": True})
@@ -179,6 +200,7 @@ class Options:
     binary: bool = _counting(False, _flag)
     vocabulary: tuple[str | int, ...] | None = _counting(None, _vocabulary)
     hash_slots: int | None = _counting(None, _whole)
+    encoder: str | EncoderObject | None = _counting(None, _encoder)
     # Tables
     columns: tuple[tuple[str, str], ...] | None = _counting(None, _columns)
     bins: int | tuple[tuple[str, int | tuple[float, ...]], ...] | None = _counting(None, _bins)
@@ -212,6 +234,8 @@ class Options:
     def argument(self, name: str) -> Any:
         """Return a field as a user would have written it."""
         value = getattr(self, name)
+        if isinstance(value, EncoderObject) and value.given is not None:
+            return value.given
         if not isinstance(value, tuple):
             return value
         by_name = name in ("columns", "bins") or (name == "priors" and isinstance(value[0], tuple))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 Record = TypeVar("Record", bound=type)
 
+UNSTORED = ""
 _TAG = "type"
 _ARRAY = "array"
 _PACKAGES = ("encoders", "models", "data")  # where a stored class may be, if it is not imported yet
@@ -25,7 +26,8 @@ _names: dict[type, tuple[str, dict[str, str]]] = {}
 def stored(name: str, /, **renamed: str) -> Callable[[Record], Record]:
     """Register a frozen dataclass or named tuple under its name in model files.
 
-    A field is stored under its own name, unless `renamed` maps it to the name that files have for it.
+    A field is stored under its own name, unless `renamed` maps it to the name that files have for it, or to
+    `UNSTORED`, which leaves it to its default on loading.
     If the class has a `validate` method, loading calls it.
     """
 
@@ -34,7 +36,8 @@ def stored(name: str, /, **renamed: str) -> Callable[[Record], Record]:
             own.name for own in dataclasses.fields(record)
         ]
         _classes[name] = record
-        _names[record] = name, {field: renamed.get(field, field) for field in fields}
+        keys = {field: renamed.get(field, field) for field in fields}
+        _names[record] = name, {field: key for field, key in keys.items() if key != UNSTORED}
         return record
 
     return register

@@ -10,7 +10,13 @@ from tallybayes.data.rows import Rows
 from tallybayes.io.options import Conventions
 from tallybayes.tokens.tokenizer import Tokens
 
-NUMBER, CATEGORY, DATE, TEXT, IDENTIFIER = KINDS = "number", "category", "date", "text", "identifier"
+NUMBER = "number"
+CATEGORY = "category"
+DATE = "date"
+TEXT = "text"
+VECTOR = "vector"
+IDENTIFIER = "identifier"
+KINDS = (NUMBER, CATEGORY, DATE, TEXT, VECTOR, IDENTIFIER)
 ColumnName = str | None  # None is the whole input, when it is a text or a matrix and not a table
 Value = TypeVar("Value")
 
@@ -68,6 +74,14 @@ class Schema(ABC):
 
     def tokens(self, rows: Rows, column: ColumnName, /) -> Tokens:
         """Tokenise a text column."""
+        raise NotImplementedError
+
+    def texts(self, rows: Rows, column: ColumnName, /) -> list[str]:
+        """Return a text column as strings, which are empty where missing."""
+        raise NotImplementedError
+
+    def vectors(self, rows: Rows, column: str, /) -> np.ndarray:
+        """Return a column of vectors as rows × numbers, with NaN where missing."""
         raise NotImplementedError
 
     def numbers(self, rows: Rows, column: str, /) -> np.ndarray:

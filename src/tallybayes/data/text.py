@@ -63,6 +63,9 @@ class TextSchema(Schema):
     def tokens(self, rows: Rows, column: ColumnName) -> Tokens:
         return tokens_of(rows, self.tokenizer)
 
+    def texts(self, rows: Rows, column: ColumnName) -> list[str]:
+        return strings_of(rows)
+
     def decode(
         self, cells: Mapping[ColumnName, list[list[str]]]
     ) -> list[str] | list[list[str]] | list[list[int]]:

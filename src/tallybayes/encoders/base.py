@@ -3,9 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cache, partial
-from typing import Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from tallybayes.data.schema import Batch, ColumnName, Schema
+
+if TYPE_CHECKING:
+    from tallybayes.embedding.source import Source
 
 Input = TypeVar("Input")
 Feature = int | str  # a column's position, a term, or a name in brackets for what belongs to neither
@@ -45,6 +48,20 @@ class Encoder(ABC, Generic[Input]):
     def explains_rows_alone(self) -> bool:
         """Whether a feature's name can depend on the other rows of its batch."""
         return False
+
+    @property
+    def most_chunk_rows(self) -> int | None:
+        """The most rows to encode at once, if it is so slow that the schema's chunks would take too long."""
+        return None
+
+    @property
+    def sentence_encoder(self) -> "Source | None":
+        """The sentence encoder that it runs, if any."""
+        return None
+
+    def using(self, source: "Source", /) -> Self:
+        """Return the encoder with its sentence encoder, if it has one, taken from `source`."""
+        return self
 
     def feature_name(self, schema: Schema, feature: Feature, /) -> str:
         """Return what the user calls a feature. Features of one name are added up in an explanation."""
