@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
@@ -25,7 +25,7 @@ from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_python
 from tallybayes.options import EVENT_MODELS, TABLE, TEXT, Options
 from tallybayes.tuning import fitting
-from tallybayes.tuning.folds import Split, cross_validate
+from tallybayes.tuning.folds import Split, cross_validate, refit_splits
 
 GENERATIVE = "generative"
 DISCRIMINATIVE = "discriminative"
@@ -35,10 +35,20 @@ _MOST_COLUMNS_FOR_COVARIANCE = 500
 
 
 class ModelComparison:
-    def __init__(self, options: Options, schema: Any, examples: Examples, folds: int, curves: bool) -> None:
+    def __init__(
+        self,
+        options: Options,
+        schema: Any,
+        examples: Examples,
+        folds: int,
+        curves: bool,
+        keep_models: bool = False,
+    ) -> None:
         kernels.always_compile()
         self._options = options
         self._schema = schema
+        self._keep_models = keep_models
+        self._blends: list[Classifier] = []  # of the folds, which would take long to fit again
         present = examples.present
         self.examples = examples = examples._replace(
             labels=present, codes=places_in(present, examples.labels)[examples.codes]
@@ -63,9 +73,9 @@ class ModelComparison:
         self._entrants: list[tuple[str, str, Callable[[Sequence[Split]], np.ndarray]]] = [
             (kind, GENERATIVE, partial(self._generative, kind)) for kind in _kinds(options, schema)
         ]
+        rivals = baselines.Baselines(schema, examples)
         self._entrants += [
-            (name, DISCRIMINATIVE, partial(baselines.probabilities, name, schema, examples))
-            for name in baselines.NAMES
+            (name, DISCRIMINATIVE, partial(rivals.probabilities, name)) for name in rivals.names
         ]
         self.steps: int = len(self._entrants) * (1 + len(self._sizes))
 
@@ -83,9 +93,9 @@ class ModelComparison:
             for size in self._sizes:
                 splits = [(train[:size], test) for train, test in self.splits[:_CURVE_FOLDS]]
                 tested = np.concatenate([test for _, test in splits])
-                curve.append(
-                    float((score(splits)[tested].argmax(axis=1) == self.examples.codes[tested]).mean())
-                )
+                # The last size is that of the whole folds, give or take a row.
+                found = probabilities if size == self._sizes[-1] else score(splits)
+                curve.append(float((found[tested].argmax(axis=1) == self.examples.codes[tested]).mean()))
                 advance(1)
             evaluation = Evaluation(self.examples.labels)
             evaluation.add(self.examples.codes.astype(np.int64), probabilities)
@@ -111,7 +121,19 @@ class ModelComparison:
         options = replace(self._options, kind=kind)
         return fitting.fit_to_plan(options, self._schema, fitting.LocalData(lambda: [examples]))
 
+    def fold_models(self, kind: str) -> Iterable[Classifier]:
+        """Return one of the generative models as it was on each fold."""
+        if kind == "auto" and self._blends:
+            return self._blends
+        return (self.fitted(kind, self.examples.take(train)) for train, _ in self.splits)
+
+    def _kept_blend(self, examples: Examples) -> Classifier:
+        self._blends.append(self.fitted("auto", examples))
+        return self._blends[-1]
+
     def _generative(self, kind: str, splits: Sequence[Split]) -> np.ndarray:
+        if self._keep_models and kind == "auto" and splits is self.splits:
+            return refit_splits(self._kept_blend, self.examples, splits)[1]
         return cross_validate(replace(self._options, kind=kind), self._schema, self.examples, splits)[1]
 
 

@@ -46,7 +46,9 @@ def run(arguments: argparse.Namespace) -> None:
     examples = sample.examples
     curves = arguments.learning_curves or bool(arguments.report)
     inputs.require_classes(examples.present, label)
-    contest = comparison.ModelComparison(options, schema, examples, arguments.folds, curves)
+    contest = comparison.ModelComparison(
+        options, schema, examples, arguments.folds, curves, keep_models=bool(arguments.report)
+    )
     with console.Progress(contest.steps, "run") as progress:
         result = contest.run(progress.new_pass()) | {
             "rows_read": data.rows,
@@ -68,8 +70,7 @@ def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: 
 
     kind = next(model["name"] for model in result["models"] if model["family"] == GENERATIVE)
     findings = Findings(contest.fitted(kind, contest.examples))
-    for train, test in contest.splits:
-        judge = contest.fitted(kind, contest.examples.take(train))
+    for (_, test), judge in zip(contest.splits, contest.fold_models(kind), strict=True):
         unseen = contest.examples.take(test)
         logs = judge.predict_scores(unseen.rows, bayes.Output.LOG_PROBABILITY)
         findings.add_from(judge, unseen, logs, [places[row] for row in test].__getitem__)

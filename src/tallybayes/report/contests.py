@@ -12,7 +12,7 @@ from tallybayes.report import style
 
 _COLOURS = {
     "generative": (style.BLUE, "#56b4e9", "#009e73", "#5d3a9b", "#00363f"),
-    "discriminative": (style.VERMILION, "#e69f00", "#cc79a7"),
+    "discriminative": (style.VERMILION, "#e69f00", "#cc79a7", "#7a3b00"),
 }
 _LINES = {"generative": "-", "discriminative": "--"}
 
