@@ -81,10 +81,10 @@ class Baselines:
     def _model(self, name: str, labels: np.ndarray) -> BaseEstimator:
         has_text = bool(self._columns[TEXT])
         counts = np.unique(labels, return_counts=True)[1]
+        if name == LOGISTIC and has_text:  # unit-length rows need less penalty
+            return LogisticRegression(C=10.0, solver="newton-cg", tol=5e-4)
         if name == LOGISTIC:
-            return LogisticRegression(
-                C=10.0 if has_text else 1.0, max_iter=200
-            )  # unit-length rows need less penalty
+            return LogisticRegression(max_iter=200)
         if name == SVM:
             return LinearSVC(tol=0.1 if has_text else 1e-4, dual=has_text or "auto", random_state=0)
         if name == BOOSTING:
