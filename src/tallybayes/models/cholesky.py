@@ -23,11 +23,17 @@ class Cholesky:
             matrix[end:, start:end] = panel[end - start :] @ inverse.T
             self._blocks.append((start, end, inverse))
 
+    def whiten(self, right: np.ndarray) -> np.ndarray:
+        """Return L⁻¹ right."""
+        white = np.empty(right.shape)
+        for start, end, inverse in self._blocks:
+            rest = right[start:end] - self._root[start:end, :start] @ white[:start]
+            np.matmul(inverse, rest, out=white[start:end])
+        return white
+
     def solve(self, right: np.ndarray) -> np.ndarray:
         """Return A⁻¹ right."""
-        solved = np.array(right, order="C")
-        for start, end, inverse in self._blocks:
-            solved[start:end] = inverse @ (solved[start:end] - self._root[start:end, :start] @ solved[:start])
+        solved = self.whiten(right)
         for start, end, inverse in reversed(self._blocks):
             solved[start:end] = inverse.T @ (solved[start:end] - self._root[end:, start:end].T @ solved[end:])
         return solved

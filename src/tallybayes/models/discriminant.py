@@ -210,9 +210,11 @@ class _Solution:
             arrays = map(np.ascontiguousarray, (learnt, scored))
             _sparse_products(8 * learnt.size, *arrays, self.inverse, products)
         else:
-            solved = learnt @ self.inverse
-            products[0] = np.einsum("rd,rd->r", solved, learnt)
-            products[1] = products[0] if scored is learnt else np.einsum("rd,rd->r", solved, scored)
+            white = self._cholesky.whiten(learnt.T)
+            products[:] = np.einsum("dr,dr->r", white, white)
+            if scored is not learnt and len(changed := (scored != learnt).any(axis=1).nonzero()[0]):
+                white_scored = self._cholesky.whiten(scored[changed].T)
+                products[1, changed] = np.einsum("dr,dr->r", white_scored, white[:, changed])
         products += self.centre @ self.solved_centre - learnt @ self.solved_centre
         products[0] -= learnt @ self.solved_centre
         products[1] -= scored @ self.solved_centre
