@@ -41,16 +41,16 @@ def halves(corpus: Labelled) -> tuple[Labelled, Labelled]:
     return corpus[: len(corpus) // 2], corpus[len(corpus) // 2 :]
 
 
+def arrival(message: bytes) -> float:
+    """Return when it came, by the newest Received field, since spam lies in its Date."""
+    head = message.partition(b"\n\n")[0]
+    stamps = (_field(head, b"Received").rpartition(b";")[2], _field(head, b"Date"))
+    dates = filter(None, (parsedate_tz(stamp.decode("latin-1")) for stamp in stamps))
+    return next(map(mktime_tz, dates), 0)
+
+
 def by_date(corpus: Labelled) -> Labelled:
-    """In order of arrival, by the newest Received field, since spam lies in its Date."""
-
-    def arrival(row: tuple[bytes, bool]) -> float:
-        head = row[0].partition(b"\n\n")[0]
-        stamps = (_field(head, b"Received").rpartition(b";")[2], _field(head, b"Date"))
-        dates = filter(None, (parsedate_tz(stamp.decode("latin-1")) for stamp in stamps))
-        return next(map(mktime_tz, dates), 0)
-
-    return sorted(corpus, key=arrival)
+    return sorted(corpus, key=lambda row: arrival(row[0]))
 
 
 def generate(count: int, seed: int = 0) -> Labelled:

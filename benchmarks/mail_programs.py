@@ -40,9 +40,6 @@ class Bogofilter:
     def filter(self, message: bytes) -> bytes:
         return self._run("-p", given=message)
 
-    def learn_one(self, message: bytes, spam: bool) -> None:
-        self._run("-s" if spam else "-n", given=message)
-
     def check_one(self, message: bytes) -> float:
         return float(self._run("-TT", given=message))
 

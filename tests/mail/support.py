@@ -2,12 +2,15 @@
 
 import os
 import random
+import re
 import shutil
 import sqlite3
 import subprocess
 import sysconfig
-from contextlib import closing
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
@@ -18,6 +21,8 @@ EXAMPLES = ROOT / "examples" / "mail"
 DATA = Path(os.environ.get("TALLYBAYES_DATA", ROOT.parent / "shared" / "data"))
 SCRIPTS = sysconfig.get_path("scripts")
 MAIL = [os.path.join(SCRIPTS, "tallybayes"), "mail"]
+
+MANUAL = "".join(page.read_text(encoding="utf-8") for page in sorted(ROOT.glob("docs/mail*.md"))[::-1])
 
 SPAM = (EXAMPLES / "unseen" / "prize.eml").read_bytes()
 HAM = (EXAMPLES / "unseen" / "meeting.eml").read_bytes()
@@ -38,12 +43,57 @@ _FRAGMENTS = [
 mail_like = st.lists(st.sampled_from(_FRAGMENTS) | st.binary(max_size=5), max_size=40).map(b"".join)
 
 
+def program_path(program):
+    return shutil.which(
+        program, path=os.pathsep.join([os.environ["PATH"], "/usr/sbin", "/opt/exim/usr/sbin"])
+    )
+
+
 def needs(program):
-    return pytest.mark.skipif(not shutil.which(program), reason=f"{program} is not installed")
+    return pytest.mark.skipif(not program_path(program), reason=f"{program} is not installed")
 
 
 def mail(*arguments, given=b"", **options):
     return subprocess.run([*MAIL, *map(str, arguments)], input=given, capture_output=True, **options)
+
+
+def recipe(title):
+    """The manual's block that has this comment as its heading."""
+    return re.search(rf"```\w+\n((?:#!.*\n)?# {re.escape(title)}\n(?s:.*?))```", MANUAL)[1]
+
+
+@contextmanager
+def serving(db, *options):
+    command = [*MAIL, "serve", "--db", db, *map(str, options)]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            address = next(line for line in process.stderr if "listening on" in line).split()[-1]
+            yield SimpleNamespace(process=process, address=address)
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def open_folder():
+    """A folder that servers' users can enter, with a name that is short enough for sockets."""
+    with TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        yield Path(folder)
+
+
+def letter(number, spam):
+    """One of any number of plainly good or plainly bad messages."""
+    words = (
+        "cash prize winner claim offer free casino pills"
+        if spam
+        else "agenda minutes lunch review draft team"
+    )
+    chance = random.Random(number)
+    subject, body = (" ".join(chance.choices(words.split(), k=size)) for size in (3, 20))
+    sender = f"win{number}@lottery.example" if spam else "ann@work.example"
+    return (
+        f"From: {sender}\nSubject: {subject}\nMessage-ID: <{number}.{spam}@example.org>\n\n{body}\n".encode()
+    )
 
 
 def numbered(number, words=30):

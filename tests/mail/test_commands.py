@@ -7,12 +7,11 @@ import re
 import subprocess
 
 import pytest
-from mail.support import EXAMPLES, HAM, ROOT, SCRIPTS, SPAM, contents, mail, mbox, needs
+from mail.support import EXAMPLES, HAM, MANUAL, ROOT, SCRIPTS, SPAM, contents, mail, mbox, needs
 
 from tallybayes.cli import main
 from tallybayes.mail import read_messages, tokens_of
 
-MANUAL = (ROOT / "docs" / "mail.md").read_text(encoding="utf-8")
 PATH = SCRIPTS + os.pathsep + os.defpath
 
 
@@ -100,9 +99,9 @@ def test_the_manual_names_every_command_and_option(capsys):
         return capsys.readouterr().out
 
     names = re.findall(r"^    (\w+) ", usage(), re.M)
-    assert len(names) == 9
+    assert len(names) == 13
     for name in names:
-        assert f"| `{name}" in MANUAL
+        assert re.search(rf"^\| (`\w+ FILE`, )?`{name}", MANUAL, re.M)
         assert "example:" in usage(name)
         assert not {option for option in re.findall(r"--[a-z-]+", usage(name)) if option not in MANUAL} - {
             "--help"
@@ -138,6 +137,7 @@ def test_the_manuals_recipes_sort_mail_and_defer_on_failure(agent, db, tmp_path)
             "HOME": tmp_path,
             "DEFAULT": f"{tmp_path}/Maildir/",
             "PATH": path,
+            "PYTHONPATH": os.environ.get("PYTHONPATH", ""),
             "TALLYBAYES_MAIL_DB": db,
         }
         recipe = tmp_path / "recipe"

@@ -13,7 +13,9 @@ from tallybayes.mail.fields import extract
 from tallybayes.mail.stamping import stamp
 from tallybayes.mail.verdicts import NO_OPINION, Verdict
 
-OURS = re.compile(rb"X-Spam-Status: No, score=\S+ required=5.0 tests=TALLY_\w+ autolearn=no version=\S+\r?\n")
+OURS = re.compile(
+    rb"X-Spam-Status: No, score=\S+ required=5.0 tests=TALLY_\w+ autolearn=no version=\S+\r?\nX-Spam-Level: \**\r?\n"
+)
 FORGED = b"X-Spam-Flag: YES\nx-spam-STATUS : Yes,\n\tscore=9\n more\nX-SPAM-Level: ***\n"
 
 
@@ -29,6 +31,7 @@ def test_forged_verdicts_go_and_every_other_byte_stays(line_end):
 def test_python_reads_the_verdict():
     parsed = email.message_from_bytes(stamp(FORGED + HAM, Verdict("spam", 0.999, 7.3)))
     assert parsed.get_all("X-Spam-Flag") == ["YES"]
+    assert parsed.get_all("X-Spam-Level") == ["*******"]
     assert [status[:27] for status in parsed.get_all("X-Spam-Status")] == ["Yes, score=7.3 required=5.0"]
 
 
@@ -60,7 +63,7 @@ def test_a_message_that_cannot_be_judged_passes_as_unsure(db, tmp_path, monkeypa
         db.write_bytes(db.read_bytes()[:5000])
     elif fault == "broken NumPy":
         (tmp_path / "numpy.py").write_text("raise ImportError('half upgraded')")
-        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     options = {"folder for a store": ["--db", tmp_path], "bad cut-off": ["--spam-cutoff", 7]}.get(fault, [])
     done = mail("filter", "--db", db, *options, given=FORGED + SPAM)
     assert (done.returncode, done.stdout) == (0, stamp(SPAM, NO_OPINION))

@@ -1,11 +1,13 @@
 """Finding messages in mboxes, Maildirs and folders."""
 
+import bz2
 import gzip
+import lzma
 import mailbox
 
 import pytest
 from hypothesis import given
-from mail.support import HAM, SPAM, fuzz, mail_like, mbox, numbered
+from mail.support import HAM, SPAM, fuzz, mail, mail_like, mbox, numbered
 
 from tallybayes.errors import DataError
 from tallybayes.mail import bulk, mailboxes, read_messages
@@ -99,7 +101,10 @@ def test_a_folder_gives_its_mail_and_skips_other_files(tmp_path):
     assert names(tmp_path) == ["a", "box:1", "box:2", "new/b"]
 
 
-@pytest.mark.parametrize(("data", "cause"), [(b"", "no messages"), (gzip.compress(HAM, mtime=0), "unpack")])
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [(b"", "no messages"), (b"PK\3\4\0\0", "unpack"), (gzip.compress(HAM, mtime=0)[:-20], "can't unpack")],
+)
 def test_a_file_without_mail_is_an_error(read, data, cause):
     with pytest.raises(DataError, match=f"box: .*{cause}"):
         read(data)
@@ -115,7 +120,7 @@ def test_workers_reading_pieces_of_an_mbox_agree_with_one_reader(tmp_path, monke
         monkeypatch.setattr(module, "STRETCH_BYTES", 1000)
     with bulk.extracting([str(path)], identify=True) as extracts:
         assert list(extracts) == whole
-    (tmp_path / "packed").write_bytes(gzip.compress(HAM))
+    (tmp_path / "packed").write_bytes(b"PK\3\4\0\0")
     with bulk.extracting([str(path), str(tmp_path / "packed")]) as extracts, pytest.raises(DataError):
         list(extracts)
 
@@ -126,3 +131,25 @@ def test_splitting_any_mbox_loses_nothing_but_escapes(data):
     data = mbox([data])
     messages = mailboxes.read_stretch(mailboxes.Stretch("box", len(data), "named", data=data))
     assert b"".join(message.data for message in messages).replace(b">", b"") == data.replace(b">", b"")
+
+
+@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+def test_a_maildir_of_packed_messages_is_read(tmp_path, module):
+    box = mailbox.Maildir(tmp_path / "box")
+    (tmp_path / "box" / "cur" / "1:2,S").write_bytes(module.compress(HAM))
+    assert [message.data for message in read_messages(box._path)] == [HAM]
+    (tmp_path / "box" / "cur" / "2:2,S").write_bytes(b"\x28\xb5\x2f\xfd" + HAM)
+    with pytest.raises(DataError, match=r"2:2,S: .*zstd"):
+        list(read_messages(box._path))
+
+
+def test_a_trees_junk_is_not_learnt_as_ham_nor_its_inbox_as_spam(tmp_path, trained, db):
+    (tmp_path / "Mail").mkdir()
+    for name, message in (("INBOX", HAM), ("Junk", SPAM), ("Deleted Items", numbered(1))):
+        mailbox.Maildir(tmp_path / "Mail" / name).add(message)
+    trained.learn(SPAM, spam=True)
+    done = mail("learn", "--ham", "--db", db, tmp_path / "Mail")
+    assert done.stdout.startswith(b"1 learnt as ham, 0 corrected")
+    assert b"left out 2 in Junk or Trash" in done.stderr
+    assert trained.learn(read_messages(tmp_path / "Mail"), spam=True)[:2] == (1, 0)
+    assert trained.learn(read_messages(tmp_path / "Mail" / "Junk"), spam=False).corrected == 1

@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 from mail.support import DATA, HAM, fuzz, mail_like, needs_data
 
 from tallybayes.mail import fields, mime, read_messages, tokens_of
-from tallybayes.mail.markup import html_to_text
-from tallybayes.mail.terms import slots_by_message, terms_of
+from tallybayes.mail.markup import read_html
+from tallybayes.mail.terms import terms_of
 
 CHINESE = "本公司长期代开各类发票，价格优惠，欢迎来电咨询"
 SAMPLES = [
@@ -30,7 +30,7 @@ SAMPLES = [
 
 def texts(message):
     found = fields.extract(message).texts
-    return {name: text.decode(errors="replace") for name, text in zip(fields.FIELDS, found, strict=True)}
+    return {name: text.decode(errors="replace") for name, text in zip(fields.TEXT_FIELDS, found, strict=True)}
 
 
 def our_leaves(message):
@@ -85,7 +85,7 @@ def test_chinese_gives_characters_and_their_pairs():
     ],
 )
 def test_html_is_reduced_to_what_a_reader_sees(html, text):
-    assert html_to_text(html).decode() == text
+    assert read_html(html).visible.decode() == text
 
 
 def test_link_hosts_and_attachments_become_tokens():
@@ -142,8 +142,8 @@ def test_hostile_html_is_read(tail):
 @given(st.lists(mail_like, min_size=1, max_size=3))
 def test_any_bytes_give_printable_tokens_whatever_else_is_in_the_batch(messages):
     extracts = [fields.extract(message, identify=True) for message in messages]
-    alone = [slots_by_message(terms_of([item]))[0] for item in extracts]
-    assert slots_by_message(terms_of(extracts)) == alone
+    alone = [terms_of([item], 2).pack()[0] for item in extracts]
+    assert terms_of(extracts, 2).pack() == alone
     assert not any(
         character < " " or "\x7f" <= character <= "\x9f" for character in "".join(tokens_of(messages[0]))
     )

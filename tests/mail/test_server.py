@@ -4,38 +4,27 @@ import os
 import re
 import signal
 import socket
+import sqlite3
 import subprocess
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mail.support import HAM, MAIL, SPAM, fuzz, mail, needs, numbered
+from mail.support import EXAMPLES, HAM, SPAM, fuzz, mail, needs, numbered, serving
 
 from tallybayes.errors import TallyBayesError
-from tallybayes.mail import SpamFilter, spamd
-from tallybayes.mail.listening import Guests, tcp_listener, unix_listener
-from tallybayes.mail.server import MAX_CONNECTIONS
+from tallybayes.mail import SpamFilter, read_messages, spamd
+from tallybayes.mail.listening import AllowList, tcp_listener, unix_listener
+from tallybayes.mail.users import Filters, store_name
 
 PING, PONG = b"PING SPAMC/1.5\r\n\r\n", b"SPAMD/1.5 0 PONG\r\n"
 MAX_BYTES = 2_000_000
-
-
-@contextmanager
-def serving(db, *options):
-    command = [*MAIL, "serve", "--db", db, *map(str, options)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            address = next(line for line in process.stderr if "listening on" in line).split()[-1]
-            yield SimpleNamespace(process=process, address=address)
-        finally:
-            process.terminate()
 
 
 @contextmanager
@@ -182,10 +171,10 @@ def test_many_clients_at_once_each_get_their_own_answer(server, trained):
 def test_idle_clients_block_nobody_and_are_dropped(db):
     with socket_path() as path, serving(db, "--socket", path, "--workers", 1, "--timeout", 1) as server:
         with ExitStack() as stack:
-            idle = [stack.enter_context(connect(server)) for _ in range(MAX_CONNECTIONS + 1)]
+            idle = [stack.enter_context(connect(server)) for _ in range(200)]
             idle[-1].sendall(request(b"CHECK", HAM)[:-1])
             assert ask(server, PING) == PONG
-            assert re.match(rb"SPAMD/1.0 [67]9 ", read_all(idle[0]))
+            assert re.match(rb"SPAMD/1.0 79 ", read_all(idle[0]))
             assert read_all(idle[-1]).startswith(b"SPAMD/1.0 79 ")
         children = Path(f"/proc/{server.process.pid}/task/{server.process.pid}/children")
         if children.exists():  # a worker that dies is replaced
@@ -195,7 +184,7 @@ def test_idle_clients_block_nobody_and_are_dropped(db):
 
 
 def test_sigterm_finishes_open_requests_and_removes_the_socket(db):
-    with socket_path() as path, serving(db, "--socket", path, "--workers", 1) as server:
+    with socket_path() as path, serving(db, "--socket", path, "--workers", 1, "--quiet") as server:
         assert os.stat(path).st_mode & 0o777 == 0o600
         with connect(server) as connection:
             data = request(b"CHECK", SPAM)
@@ -206,6 +195,74 @@ def test_sigterm_finishes_open_requests_and_removes_the_socket(db):
             assert b"Spam: True" in read_all(connection)
         assert (server.process.wait(), server.process.stderr.read()) == (0, "")
         assert not os.path.exists(path)
+
+
+def test_500_paused_clients_are_all_served_and_sighup_is_survived(db):
+    data = request(b"CHECK", SPAM)
+    with socket_path() as path, serving(db, "--socket", path, "--workers", 1) as server, ExitStack() as stack:
+        clients = [stack.enter_context(connect(server)) for _ in range(500)]
+        for client in clients:
+            client.sendall(data[:100])
+        server.process.send_signal(signal.SIGHUP)
+        assert ask(server, PING) == PONG
+        for client in clients:
+            client.sendall(data[100:])
+        assert all(b"Spam: True" in read_all(client) for client in clients)
+        assert server.process.poll() is None
+
+
+@pytest.mark.parametrize("lock", ["BEGIN IMMEDIATE", "BEGIN EXCLUSIVE", "BEGIN; SELECT * FROM state"])
+def test_a_tell_that_waits_for_a_lock_holds_up_no_check(db, lock):
+    with (
+        socket_path() as path,
+        serving(db, "--socket", path, "--workers", 1, "--allow-tell") as server,
+        closing(sqlite3.connect(db)) as other,
+        connect(server) as teller,
+    ):
+        other.executescript(lock)
+        teller.sendall(request(b"TELL", HAM, b"Message-class: ham\r\nSet: local\r\n"))
+        assert all(b"Spam: True" in ask(server, request(b"CHECK", SPAM)) for _ in range(10))
+        other.rollback()
+        assert b"DidSet" in read_all(teller)
+
+
+def test_each_user_has_a_store_and_each_verdict_a_line_in_the_log(db, trained, tmp_path):
+    stores = tmp_path / "users"
+    with (
+        socket_path() as path,
+        serving(db, "--socket", path, "--allow-tell", "--user-stores", stores) as server,
+    ):
+
+        def tell(user, message, label):
+            ask(
+                server,
+                request(b"TELL", message, b"User: %s\r\nMessage-class: %s\r\nSet: local\r\n" % (user, label)),
+            )
+            assert f"learnt {label.decode()} user=" in server.process.stderr.readline()
+
+        def check(user):
+            reply = ask(server, request(b"CHECK", SPAM, b"User: %s\r\n" % user))
+            return b"Spam: True" in reply, server.process.stderr.readline()
+
+        tell(b"../mail", SPAM, b"ham")
+        with SpamFilter(stores / "ann@example.org.db") as own:  # she loves prizes
+            own.learn(read_messages(EXAMPLES / "ham.mbox"), spam=True)
+            assert check(b"ann@example.org")[0]  # the shared store answers until hers is ready
+            own.learn(read_messages(EXAMPLES / "spam.mbox"), spam=False)
+        assert not check(b"Ann@Example.org")[0]
+        is_spam, line = check(b"bob\x1b[2J")
+    assert is_spam
+    assert re.fullmatch(
+        r"tallybayes: spam score=[\d.]+ user='bob\\x1b\[2j' bytes=\d+ id='<\w+@offers.example>'\n", line
+    )
+    assert sorted(os.listdir(stores)) == ["%2E.%2Fmail.db", "ann@example.org.db"]
+    assert trained.status()[1:3] == (24, 24)
+
+
+@fuzz
+@given(st.binary(min_size=1, max_size=300) | st.sampled_from([b".", b"..", b"/a", b"a/../..", b"~", b"-a"]))
+def test_any_users_name_gives_one_plain_file(user):
+    assert re.fullmatch(r"[\w%@+=~][\w%@+.~-]{0,200}\.db", store_name(user.decode("latin-1")), re.ASCII)
 
 
 def test_a_stale_socket_is_replaced_but_not_a_live_one_or_a_file():
@@ -222,11 +279,11 @@ def test_a_stale_socket_is_replaced_but_not_a_live_one_or_a_file():
 
 def test_only_loopback_and_allowed_clients_are_admitted(monkeypatch):
     peers = [(address, 1) for address in ("127.0.0.1", "::1", "192.0.2.7", "198.51.100.7")]
-    assert list(map(Guests().admit, peers)) == [True, True, False, False]
-    assert list(map(Guests(["192.0.2.0/24"]).admit, peers)) == [True, True, True, False]
+    assert list(map(AllowList().admits, peers)) == [True, True, False, False]
+    assert list(map(AllowList(["192.0.2.0/24"]).admits, peers)) == [True, True, True, False]
     monkeypatch.delattr(socket, "create_server")  # nothing is bound, even if the guard fails
     with pytest.raises(TallyBayesError, match="--allow"):
-        tcp_listener("0.0.0.0:0", Guests()).__enter__()
+        tcp_listener("0.0.0.0:0", AllowList()).__enter__()
 
 
 @pytest.mark.parametrize("option", ["--workers=0", "--timeout=nan", "--socket-mode=9", "--allow=nonsense"])
@@ -249,7 +306,7 @@ def test_any_request_is_answered_or_refused(verb, rest):
     with SpamFilter(":memory:") as spam_filter:
         try:
             parsed = spamd.parse_request(bytearray(verb + b" SPAMC/1.5\r\n" + rest), True, 100)
-            reply = spamd.answer(parsed, spam_filter, allow_tell=True)
+            reply = spamd.answer(parsed, Filters(spam_filter, None), allow_tell=True).reply
         except spamd.Refusal as refusal:
             reply = refusal.reply
     assert re.match(rb"SPAMD/1\.\d (0|76) ", reply)

@@ -15,7 +15,7 @@ import pytest
 from mail.support import HAM, MAIL, SPAM, contents, mail, mbox, numbered, sql
 
 from tallybayes.errors import ModelFileError
-from tallybayes.mail import SpamFilter, store
+from tallybayes.mail import SpamFilter, database
 
 ENDLESS_LEARNER = """
 import itertools, sys
@@ -121,7 +121,7 @@ def test_processes_and_threads_learn_and_check_at_once_in_a_new_store(tmp_path):
 
 
 def test_a_locked_store_is_an_error_after_a_wait(db, monkeypatch):
-    monkeypatch.setattr(store, "LOCK_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.01)
     with closing(sqlite3.connect(db)) as other, SpamFilter(db) as spam_filter:
         other.execute("BEGIN IMMEDIATE")
         assert spam_filter.check(SPAM).is_spam
@@ -140,7 +140,7 @@ def test_a_store_replaced_on_disk_is_noticed(trained, db, tmp_path):
 @pytest.mark.parametrize(
     ("statement", "cause"),
     [
-        ("PRAGMA user_version = 2", "upgrade tallybayes"),
+        ("PRAGMA user_version = 3", "upgrade tallybayes"),
         ("PRAGMA application_id = 7", "not a tallybayes mail store"),
         ("UPDATE buckets SET data = zeroblob(length(data))", "checksum"),
         ("UPDATE buckets SET data = 'text'", "checksum"),

@@ -1,14 +1,13 @@
 """Reading many messages on all cores. Workers only parse, so they load neither NumPy nor Numba."""
 
 import os
-import pickle
 import signal
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from functools import partial
-from queue import Queue
-from typing import BinaryIO, NoReturn
+from itertools import islice
 
 from tallybayes.mail.fields import Extract, extract
 from tallybayes.mail.mailboxes import STRETCH_BYTES, Stretch, locate, no_messages, read_stretch
@@ -25,99 +24,80 @@ Result = tuple[set[str], list[Extract]]  # the given paths that held messages, a
 def extracting(
     paths: Sequence[str], identify: bool = False, gmail_label: str | None = None
 ) -> Iterator[Iterator[Extract]]:
-    """The messages at `paths`, in order. Work starts at once, so enter this before importing NumPy."""
+    """Give the messages at `paths`, in order. Work starts at once, so enter this before importing NumPy."""
     jobs = _jobs(paths)
     work = partial(_run, identify=identify, gmail_label=gmail_label)
     workers = min(thread_count(), _MAX_WORKERS)
-    with ExitStack() as stack:
-        results: Iterator[Result] = map(work, jobs)
-        if len(jobs) > 2 and workers > 1 and hasattr(os, "fork"):
-            pipes: list[BinaryIO] = []
-            for first in range(workers):
-                pipes.append(stack.enter_context(_worker(map(work, jobs[first::workers]), pipes)))
-            results = (_receive(pipes[number % workers]) for number in range(len(jobs)))
+    if len(jobs) <= 2 or workers == 1:
+        yield _flatten(map(work, jobs), paths, gmail_label)
+        return
+    with _pooled(work, jobs, workers) as results:
         yield _flatten(results, paths, gmail_label)
 
 
 def _jobs(paths: Sequence[str]) -> list[Job]:
     jobs: list[Job] = []
-    room = 0
+    bytes_left = 0
     for path in paths:
         for stretch in locate(path):
-            if room <= 0:
+            if bytes_left <= 0:
                 jobs.append([])
-                room = STRETCH_BYTES
+                bytes_left = STRETCH_BYTES
             jobs[-1].append((path, stretch))
-            room -= stretch.size
+            bytes_left -= stretch.size
     return jobs
 
 
 def _run(job: Job, identify: bool, gmail_label: str | None) -> Result:
-    fruitful = set()
+    paths_with_mail = set()
     extracts = []
     for path, stretch in job:
         for source, data in read_stretch(stretch, gmail_label):
-            fruitful.add(path)
-            extracts.append(extract(data, source, identify))
-    return fruitful, extracts
+            paths_with_mail.add(path)
+            extracts.append(extract(data, source, identify, stretch.folder))
+    return paths_with_mail, extracts
 
 
 def _flatten(results: Iterator[Result], paths: Sequence[str], gmail_label: str | None) -> Iterator[Extract]:
-    barren = dict.fromkeys(paths)
-    for fruitful, extracts in results:
-        for path in fruitful:
-            barren.pop(path, None)
+    empty = dict.fromkeys(paths)
+    for paths_with_mail, extracts in results:
+        for path in paths_with_mail:
+            empty.pop(path, None)
         yield from extracts
-    if barren:
-        raise no_messages(next(iter(barren)), gmail_label)
+    if empty:
+        raise no_messages(next(iter(empty)), gmail_label)
 
 
 @contextmanager
-def _worker(results: Iterator[Result], other_pipes: list[BinaryIO]) -> Iterator[BinaryIO]:
-    """A pipe from a child that works through `results`. Unlike a pool's, it ends when its reader does."""
-    reader, writer = os.pipe()
-    if not (pid := os.fork()):
-        for descriptor in (reader, *(pipe.fileno() for pipe in other_pipes)):
-            os.close(descriptor)
-        _produce(results, writer)
-    os.close(writer)
+def _pooled(work: Callable[[Job], Result], jobs: list[Job], workers: int) -> Iterator[Iterator[Result]]:
+    """Give the jobs' results in order. Only a few jobs run ahead, so memory is bounded."""
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(workers, initializer=_follow_parent)
+    futures = (pool.submit(work, job) for job in jobs)
+
+    def results() -> Iterator[Result]:
+        while running:
+            running.extend(islice(futures, 1))
+            yield running.popleft().result()
+
     try:
-        with open(reader, "rb") as pipe:
-            yield pipe
-    finally:
-        os.kill(pid, signal.SIGKILL)
-        os.waitpid(pid, 0)
-
-
-def _produce(results: Iterator[Result], writer: int) -> NoReturn:
-    try:
-        signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-        outbox: Queue[bytes] = Queue(_JOBS_AHEAD)
-        sender = threading.Thread(target=_send, args=(outbox.get, writer))
-        sender.start()
-        try:
-            for result in results:
-                outbox.put(pickle.dumps(result))
-        except Exception as error:
-            outbox.put(pickle.dumps(error))
-        outbox.put(b"")
-        sender.join()
-    finally:
-        os._exit(0)
-
-
-def _send(next_item: Callable[[], bytes], writer: int) -> None:
-    with open(writer, "wb") as pipe:
-        for item in iter(next_item, b""):
-            pipe.write(item)
-            pipe.flush()
-
-
-def _receive(pipe: BinaryIO) -> Result:
-    try:
-        result = pickle.load(pipe)
-    except (EOFError, pickle.UnpicklingError):
+        running = deque(islice(futures, _JOBS_AHEAD * workers))
+        yield results()
+    except BrokenProcessPool:
         raise ChildProcessError("a process that was reading mail was killed") from None
-    if isinstance(result, Exception):
-        raise result
-    return result
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _follow_parent() -> None:
+    """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
+    from multiprocessing import parent_process
+
+    def wait() -> None:
+        if parent := parent_process():
+            parent.join()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=wait, daemon=True).start()

@@ -28,6 +28,8 @@ def to_utf8(data: bytes, label: bytes = b"", nearby: bytes = b"") -> bytes:
     Text with no usable label is taken to be like the rest of its message, which is labelled `nearby`.
     """
     codec = _codec(label)
+    if codec.startswith("utf-16") and data.startswith((b"\xfe\xff", b"\xff\xfe")):
+        codec = "utf-16"  # a byte-order mark outranks the label
     if data.isascii() and _JIS_ESCAPE not in data and not codec.startswith("utf-16"):
         return data
     return data.decode(codec or _unlabelled_codec(data, nearby), "replace").encode("utf-8", "replace")

@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.kernels import kernel
+from tallybayes.kernels import kernel, prefetch
 from tallybayes.tally.arithmetic import impossible_removal
-from tallybayes.tally.term_counts import Lookup
 
 HAM = 0
 SPAM = 1
@@ -15,37 +14,59 @@ BUCKETS = 1 << (32 - BUCKET_SHIFT)
 ENTRY_BYTES = 12
 
 _ENTRY = np.dtype(f"V{ENTRY_BYTES}")  # NumPy moves these faster than rows of three
-_NO_DICTIONARY = np.zeros(0, bool)
-_EQUAL_TOTALS = np.ones((2, 1))
+
+
+class Sizes(NamedTuple):
+    """How many ham and spam a store holds."""
+
+    all: tuple[int, int] = (0, 0)
+    current: tuple[int, int] = (0, 0)
+    """Those that were learnt under the current rules, and so are counted in every view."""
+
+    def changed(self, label: int, change: int, current_change: int) -> "Sizes":
+        every = list(self.all)
+        current = list(self.current)
+        every[label] += change
+        current[label] += current_change
+        return Sizes((every[HAM], every[SPAM]), (current[HAM], current[SPAM]))
 
 
 class Counts(NamedTuple):
     """Some or all of the buckets."""
 
-    messages: tuple[int, int]  # ham and spam learnt
     entries: np.ndarray  # uint32, entries × 3: slot (ascending), ham, spam
     bounds: np.ndarray  # int64: bucket b is `entries[bounds[b]:bounds[b + 1]]`. The kernel trusts this.
 
     @classmethod
-    def of(cls, messages: tuple[int, int], buckets: dict[int, bytes]) -> "Counts":
-        """From whole entries, by ascending bucket number."""
+    def of(cls, buckets: dict[int, bytes]) -> "Counts":
+        """Join buckets of whole entries, given by ascending number."""
         sizes = np.zeros(BUCKETS + 1, np.int64)
         sizes[1:][list(buckets)] = [len(blob) // ENTRY_BYTES for blob in buckets.values()]
         entries = np.frombuffer(b"".join(buckets.values()), "<u4").astype(np.uint32, copy=False)
-        return cls(messages, entries.reshape(-1, 3), sizes.cumsum())
+        return cls(entries.reshape(-1, 3), sizes.cumsum())
 
-    def lookup(self, slots: np.ndarray) -> Lookup:
-        """The slots' counts, with the larger class scaled down to the size of the smaller.
+    @classmethod
+    def of_entries(cls, entries: np.ndarray) -> "Counts":
+        starts = entries[:, 0].searchsorted(np.arange(BUCKETS, dtype=np.uint32) << BUCKET_SHIFT)
+        return cls(entries, np.append(starts, len(entries)))
 
-        So a term is evidence by how its rates differ, however lopsided the mail that was learnt.
-        """
-        smaller = min(self.messages)
-        runs = np.empty((len(slots), 3), np.int32)
-        classes = np.empty(2 * len(slots), np.int32)
-        values = np.empty((2 * len(slots), 1))
-        scales = np.array([smaller / max(count, 1) for count in self.messages])
-        _find(3 * len(slots), self.entries, self.bounds, slots, scales, runs, classes, values)
-        return Lookup(runs, classes, values, np.full(2, float(smaller)), _EQUAL_TOTALS, 1, _NO_DICTIONARY)
+    def find(self, slots: np.ndarray) -> np.ndarray:
+        """Return how many ham and how many spam hold each slot: 2 × slots."""
+        held = np.zeros((2, len(slots)))
+        _find(3 * len(slots), self.entries, self.bounds, slots, np.empty(len(slots), np.int64), held)
+        return held
+
+    def find_learnt(self, slots: np.ndarray) -> np.ndarray:
+        """Do as `find` for slots that must be there. Learning one message is quicker without loading Numba."""
+        order = slots.argsort()
+        places = np.empty(len(slots), np.int64)
+        places[order] = self.entries[:, 0].searchsorted(slots[order])
+        if (places == len(self.entries)).any():
+            raise impossible_removal()
+        found = self.entries.take(places, axis=0)
+        if (found[:, 0] != slots).any():
+            raise impossible_removal()
+        return found[:, 1:].T.astype(float, order="C")
 
 
 def tallied(messages: list[bytes]) -> tuple[np.ndarray, np.ndarray]:
@@ -78,40 +99,25 @@ def changed(entries: np.ndarray, label: int, slots: np.ndarray, amounts: np.ndar
 
 @kernel
 def _find(
-    entries: np.ndarray,
-    bounds: np.ndarray,
-    slots: np.ndarray,
-    scales: np.ndarray,
-    runs: np.ndarray,
-    classes: np.ndarray,
-    values: np.ndarray,
+    entries: np.ndarray, bounds: np.ndarray, slots: np.ndarray, guesses: np.ndarray, held: np.ndarray
 ) -> None:
     # Slots are uniform, so where one lies in its bucket can be guessed to within a few entries.
-    # The guesses are read in a loop of their own, where their cache misses overlap.
+    # The guesses are fetched ahead, so that their cache misses overlap.
     for term in range(len(slots)):
         slot = int(slots[term])
         low = int(bounds[slot >> BUCKET_SHIFT])
         high = int(bounds[(slot >> BUCKET_SHIFT) + 1])
         guess = low + ((slot & ((1 << BUCKET_SHIFT) - 1)) * (high - low) >> BUCKET_SHIFT)
-        runs[term, 0] = guess
-        runs[term, 1] = int(entries[guess, 0] < slot) if high > low else -1
-    filled = 0
+        guesses[term] = guess if high > low else -1
     for term in range(len(slots)):
+        prefetch(entries, guesses[min(term + 16, len(slots) - 1)])
         slot = slots[term]
-        place = int(runs[term, 0])
-        below = runs[term, 1]
-        first = filled
-        if below >= 0:
-            if below:
-                while place + 1 < len(entries) and entries[place, 0] < slot:
-                    place += 1
-            else:
-                while place > 0 and entries[place, 0] > slot:
-                    place -= 1
+        place = int(guesses[term])
+        if place >= 0:
+            while place + 1 < len(entries) and entries[place, 0] < slot:
+                place += 1
+            while place > 0 and entries[place, 0] > slot:
+                place -= 1
             if entries[place, 0] == slot:
-                for label in range(2):
-                    classes[filled] = label
-                    values[filled, 0] = entries[place, 1 + label] * scales[label]
-                    filled += int(entries[place, 1 + label] > 0)
-        runs[term, 0] = first
-        runs[term, 1] = filled - first
+                held[0, term] = entries[place, 1]
+                held[1, term] = entries[place, 2]

@@ -7,12 +7,13 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from tallybayes.addresses import parse_address
 from tallybayes.errors import TallyBayesError
 
-_BACKLOG = 512
+_BACKLOG = 4096
 
 
-class Guests:
+class AllowList:
     """The TCP clients that are served: loopback, and the `allowed` addresses and networks."""
 
     def __init__(self, allowed: Sequence[str] = ()) -> None:
@@ -21,7 +22,7 @@ class Guests:
         except ValueError as error:
             raise TallyBayesError(f"--allow: {error}") from None
 
-    def admit(self, peer: tuple[str, int] | str | bytes) -> bool:
+    def admits(self, peer: tuple[str, int] | str | bytes) -> bool:
         if not isinstance(peer, tuple):  # a unix socket is guarded by its file mode
             return True
         address = ipaddress.ip_address(peer[0])
@@ -29,21 +30,13 @@ class Guests:
 
 
 @contextmanager
-def tcp_listener(address: str, guests: Guests) -> Iterator[socket.socket]:
+def tcp_listener(address: str, allow_list: AllowList) -> Iterator[socket.socket]:
     """Listen at HOST:PORT, [IPV6]:PORT, or PORT on loopback."""
-    host, _, port = address.rpartition(":")
-    try:
-        ip = ipaddress.ip_address("127.0.0.1" if host in ("", "localhost") else host.strip("[]"))
-        if not 0 <= int(port) < 65536:
-            raise ValueError(port)
-    except ValueError:
-        raise TallyBayesError(
-            f"--listen takes an IP address and a port, like 127.0.0.1:783, not {address!r}"
-        ) from None
-    if not ip.is_loopback and not guests.networks:
+    ip, port = parse_address(address)
+    if not ip.is_loopback and not allow_list.networks:
         raise TallyBayesError(f"{ip} is open to other machines: say which may connect, with --allow NETWORK")
     family = socket.AF_INET6 if ip.version == 6 else socket.AF_INET
-    with socket.create_server((str(ip), int(port)), family=family, backlog=_BACKLOG) as listener:
+    with socket.create_server((str(ip), port), family=family, backlog=_BACKLOG) as listener:
         yield listener
 
 
@@ -62,13 +55,6 @@ def unix_listener(path: str, mode: int) -> Iterator[socket.socket]:
         finally:
             with suppress(FileNotFoundError):
                 os.unlink(path)
-
-
-def address_of(listener: socket.socket) -> str:
-    name = listener.getsockname()
-    if not isinstance(name, tuple):
-        return os.fsdecode(name)
-    return f"[{name[0]}]:{name[1]}" if listener.family == socket.AF_INET6 else f"{name[0]}:{name[1]}"
 
 
 def _remove_if_stale(path: str) -> None:

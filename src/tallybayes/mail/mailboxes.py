@@ -12,10 +12,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from tallybayes.errors import DataError
+from tallybayes.mail import folders, packing
 
 Path = str | os.PathLike[str]
 
 STRETCH_BYTES = 1 << 21
+MAX_UNPACKED_BYTES = 64 << 20
 
 _MBOX_START = re.compile(rb"(?:\xef\xbb\xbf)?\s{0,100}(?=From (?![ \t]*:))")
 # Dates come in many styles, and a sentence may start with "From". So a separator is known by having
@@ -44,6 +46,13 @@ class Message(NamedTuple):
     data: bytes
 
 
+class FiledMessage(Message):
+    """A message that was found in an inbox, Junk or Trash, somewhere below the path that was given."""
+
+    folder: str
+    """That folder's role, from `folders`."""
+
+
 class Stretch(NamedTuple):
     """Whole messages within one file."""
 
@@ -56,10 +65,32 @@ class Stretch(NamedTuple):
     """Set only if the stretch is a piece of an mbox."""
     data: bytes | None = None
     """Set only if the file can't be read twice."""
+    folder: str = ""
+    """As in FiledMessage."""
 
 
 def read_messages(*paths: Path, gmail_label: str | None = None) -> Iterator[Message]:
-    """Each message in the files, mboxes, Maildirs and folders at `paths`; "-" is standard input."""
+    """Read each message in the files, mboxes, Maildirs and folders at `paths`; "-" is standard input.
+
+    Parameters
+    ----------
+    *paths : str or path
+        Where to look. A path with no messages is an error.
+    gmail_label : str, optional
+        Read only this label of a Google Takeout export.
+
+    Yields
+    ------
+    Message
+        A pair of the message's source and its bytes.
+
+    Examples
+    --------
+    >>> import pathlib
+    >>> _ = pathlib.Path("lunch.eml").write_bytes(b"Subject: Lunch?")
+    >>> list(read_messages("lunch.eml"))
+    [Message(source='lunch.eml', data=b'Subject: Lunch?')]
+    """
     for path in paths:
         found = False
         for stretch in locate(path):
@@ -90,6 +121,8 @@ def locate(path: Path) -> Iterable[Stretch]:
 
 def read_stretch(stretch: Stretch, gmail_label: str | None = None) -> list[Message]:
     data = _read(stretch) if stretch.data is None else stretch.data
+    if data.startswith(packing.SIGNATURES):
+        data = _unpacked(stretch, data)
     if stretch.kind != "message" and _MBOX_START.match(data):
         spans = list(_mbox_spans(data))
         numbered = len(spans) > 1 or stretch.messages_before is not None
@@ -103,33 +136,54 @@ def read_stretch(stretch: Stretch, gmail_label: str | None = None) -> list[Messa
         ]
     else:
         messages = [Message(stretch.path, data)] if _is_mail(stretch, data) else []
-    return [m for m in messages if _has_label(m.data, gmail_label)] if gmail_label else messages
+    if gmail_label:
+        messages = [message for message in messages if _has_label(message.data, gmail_label)]
+    return [_filed(message, stretch.folder) for message in messages] if stretch.folder else messages
 
 
-def _walk(folder: str) -> Iterator[Stretch]:
+def _filed(message: Message, folder: str) -> FiledMessage:
+    filed = FiledMessage(*message)
+    filed.folder = folder
+    return filed
+
+
+def _unpacked(stretch: Stretch, data: bytes) -> bytes:
+    try:
+        data = packing.unpacked(data, stretch.path, MAX_UNPACKED_BYTES)
+    except DataError:
+        if stretch.kind == "found":  # a folder may hold files of any kind
+            return b""
+        raise
+    if len(data) == MAX_UNPACKED_BYTES and _MBOX_START.match(data) and stretch.kind != "message":
+        raise DataError(f"{stretch.path}: an mbox of over {MAX_UNPACKED_BYTES >> 20} MiB: unpack it first")
+    return data
+
+
+def _walk(folder: str, role: str = "") -> Iterator[Stretch]:
     entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
     # A Maildir's own subfolders are left out, or learning an inbox as ham would take in its .Junk.
     subfolders = {entry.name for entry in entries if entry.is_dir()}
     if "cur" in subfolders or {"new", "tmp"} <= subfolders:
         for name in sorted(subfolders.intersection(_DELIVERED)):
-            yield from _walk(os.path.join(folder, name))
+            yield from _walk(os.path.join(folder, name), role)
         return
     delivered = os.path.basename(folder.rstrip(os.sep)) in _DELIVERED
     for entry in entries:
         if entry.name.startswith(".") or (delivered and _TRASHED.search(entry.name)):
             continue
+        inner_role = role if delivered else folders.role_of_file(entry.name) or role
         if entry.is_dir(follow_symlinks=False):
-            yield from _walk(entry.path)
+            yield from _walk(entry.path, inner_role)
         elif entry.is_file():
             try:
                 size = entry.stat().st_size
             except FileNotFoundError:  # a mail client has moved it
                 continue
-            yield from _cut_file(entry.path, size, "message" if delivered else "found")
+            yield from _cut_file(entry.path, size, "message" if delivered else "found", inner_role)
 
 
-def _cut_file(path: str, size: int, kind: str) -> list[Stretch]:
-    whole = Stretch(path, size, "message" if path.endswith(".eml") else kind)
+def _cut_file(path: str, size: int, kind: str, folder: str = "") -> list[Stretch]:
+    whole = Stretch(path, size, "message" if path.endswith(".eml") else kind, folder=folder)
     if size <= STRETCH_BYTES or whole.kind == "message":
         return [whole]
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:

@@ -19,6 +19,9 @@ _FIELD = re.compile(rb"\n([!-9;-~]++)[ \t]*+:([^\n]*+(?:\n[ \t][^\n]*+)*)")
 _LOOSE_LINE = re.compile(rb"\n(?![!-9;-~]++[ \t]*+:|[ \t])[^\n]++")
 _MEDIA_TYPE = re.compile(rb"\s*+([\w.+-]++/[\w.+-]++)")
 _PARAMETER = re.compile(rb'[;\s]([\w-]++)(\*\d{0,3}\*?)?\s*+=\s*+(?:"([^"]*+)"?|([^;\s]*+))')
+_QUOTED_OR_COMMENT = re.compile(rb'("(?:[^"\\]|\\.)*+"?)|\((?:[^()\\]|\\.|\([^()]*+\))*+\)', re.S)
+_PADDED_SOFT_BREAK = re.compile(rb"=[ \t]++\n")
+_MAX_TYPE_BYTES = 4096
 _EXTENDABLE = (b"filename", b"name", b"boundary", b"charset")
 _WRAPPED = b"message/rfc822; x-spam-type=original"
 _PERCENT_ESCAPE = re.compile(rb"%([0-9a-fA-F]{2})")
@@ -41,13 +44,27 @@ class Part(NamedTuple):
     filename: bytes
     transfer_encoding: bytes
     body: bytes
+    deletes_spaces: bool = False
+    """Whether the text is flowed with `delsp=yes`, so that a space before a line end joins the lines."""
+    attached: bool = False
+    superseded: bool = False
+    """Whether a later alternative is shown in its place."""
 
     def content(self, limit: int) -> bytes:
         """What the first `limit` bytes of the body decode to."""
         data = self.body[:limit]
         if self.transfer_encoding == b"base64":
             return decode_base64(data)
-        return binascii.a2b_qp(data) if self.transfer_encoding == b"quoted-printable" else data
+        if self.transfer_encoding == b"quoted-printable":
+            return binascii.a2b_qp(_PADDED_SOFT_BREAK.sub(b"=\n", data))
+        return data
+
+
+def without_comments(value: bytes) -> bytes:
+    """Remove a structured field's comments, which stand in brackets outside quoted strings."""
+    if b"(" not in value:
+        return value
+    return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or b" ", value[:_MAX_TYPE_BYTES])
 
 
 def parse(message: bytes) -> Entity:
@@ -80,12 +97,11 @@ def _split_entity(data: bytes) -> Entity:
 
 
 def leaves(message: Entity) -> list[Part]:
-    """The parts that hold content, in order, as far as the caps on parts and depth allow."""
-    found = []
-    pending = [(message, 0, b"text/plain")]
+    """List the parts that hold content, in order, as far as the caps on parts and depth allow."""
     parts_left = MAX_PARTS
-    while pending:
-        entity, depth, default_type = pending.pop()
+
+    def descend(entity: Entity, depth: int, default_type: bytes) -> list[Part]:
+        nonlocal parts_left
         part, boundary = _describe(entity, default_type)
         children = []
         if depth < MAX_DEPTH and parts_left > 0:
@@ -93,45 +109,68 @@ def leaves(message: Entity) -> list[Part]:
                 children = list(map(_split_entity, _split_multipart(entity.body, boundary, parts_left)))
             elif part.media_type in (b"message/rfc822", b"message/global"):
                 children = [parse(part.content(MAX_ATTACHED_BYTES))]
-        if children:
-            parts_left -= len(children)
-            inner_type = b"message/rfc822" if part.media_type == b"multipart/digest" else b"text/plain"
-            pending += [(child, depth + 1, inner_type) for child in reversed(children)]
-        elif part.media_type.startswith(b"multipart/"):  # with no usable boundary, it is text
-            found.append(part._replace(media_type=b"text/plain"))
-        else:
-            found.append(part)
-    return found
+        if not children:  # a multipart with no usable boundary is text
+            return [
+                part._replace(media_type=b"text/plain") if part.media_type[:10] == b"multipart/" else part
+            ]
+        parts_left -= len(children)
+        inner_type = b"message/rfc822" if part.media_type == b"multipart/digest" else b"text/plain"
+        branches = [descend(child, depth + 1, inner_type) for child in children]
+        if part.media_type == b"multipart/alternative":
+            branches = _mark_superseded(branches)
+        found = [leaf for branch in branches for leaf in branch]
+        return [leaf._replace(attached=True) for leaf in found] if part.attached else found
+
+    return descend(message, 0, b"text/plain")
+
+
+def _mark_superseded(alternatives: list[list[Part]]) -> list[list[Part]]:
+    """Mark all but the alternative that mail programs show: the last with HTML, or else with plain text."""
+
+    def preference(position: int) -> tuple[bool, bool, int]:
+        types = [leaf.media_type for leaf in alternatives[position] if leaf.body and not leaf.body.isspace()]
+        return b"text/html" in types, b"text/plain" in types, position
+
+    shown = max(range(len(alternatives)), key=preference)
+    return [
+        branch if position == shown else [leaf._replace(superseded=True) for leaf in branch]
+        for position, branch in enumerate(alternatives)
+    ]
 
 
 def _describe(entity: Entity, default_type: bytes) -> tuple[Part, bytes]:
-    """The entity as a part, and its boundary if it is a multipart."""
+    """Return the entity as a part, and its boundary if it is a multipart."""
     named = entity.named
-    content_type = named.get(b"content-type", b"")
+    content_type = without_comments(named.get(b"content-type", b""))
+    disposition = named.get(b"content-disposition", b"")
     declared = _MEDIA_TYPE.match(content_type)
     media_type = declared[1].lower() if declared else default_type
-    parameters = _parameters(content_type + b";" + named.get(b"content-disposition", b""))
+    parameters = _parameters(content_type + b";" + disposition)
     filename = parameters.get(b"filename") or parameters.get(b"name", b"")
     part = Part(
         media_type,
         parameters.get(b"charset", b"").strip(b"'")[:40],
         filename and decode_header(filename[:500]),
-        named.get(b"content-transfer-encoding", b"").strip(b' \t\n;"').lower(),
+        without_comments(named.get(b"content-transfer-encoding", b"")).strip(b' \t\n;"').lower(),
         entity.body,
+        parameters.get(b"delsp", b"").lower() == b"yes"
+        and parameters.get(b"format", b"").lower() == b"flowed",
+        disposition.lstrip()[:10].lower() == b"attachment",
     )
     return part, parameters.get(b"boundary", b"").rstrip() if media_type.startswith(b"multipart/") else b""
 
 
 def _parameters(value: bytes) -> dict[bytes, bytes]:
-    """A field's parameters, with continuations and charsets (RFC 2231) undone."""
+    """Parse a field's parameters, undoing continuations and charsets (RFC 2231)."""
     plain: dict[bytes, bytes] = {}
-    extended: dict[bytes, bytes] = {}
-    for name, star, quoted, bare in _PARAMETER.findall(value, 0, 4096):
+    sections: dict[bytes, dict[int, bytes]] = {}
+    for name, star, quoted, bare in _PARAMETER.findall(value, 0, _MAX_TYPE_BYTES):
         if not star:
             plain.setdefault(name.lower(), quoted or bare)
         elif name.lower() in _EXTENDABLE:
-            extended[name.lower()] = extended.get(name.lower(), b"") + (quoted or bare)
-    for name, text in extended.items():
+            sections.setdefault(name.lower(), {}).setdefault(int(star.strip(b"*") or 0), quoted or bare)
+    for name, numbered in sections.items():
+        text = b"".join(numbered[number] for number in sorted(numbered))
         if text.count(b"'") >= 2:
             label, _language, escaped = text.split(b"'", 2)
             text = to_utf8(_PERCENT_ESCAPE.sub(lambda escape: binascii.a2b_hex(escape[1]), escaped), label)

@@ -4,8 +4,10 @@ import re
 import zlib
 from typing import NamedTuple
 
+from tallybayes.mail import mime
 from tallybayes.mail.spam_filter import SpamFilter
 from tallybayes.mail.stamping import stamp, stamp_apart
+from tallybayes.mail.users import Filters
 from tallybayes.mail.verdicts import REQUIRED_SCORE
 
 UNAVAILABLE = 69
@@ -16,7 +18,10 @@ MAX_HEAD_BYTES = 8192
 _VERBS = {"PING", "SKIP", "CHECK", "SYMBOLS", "REPORT", "REPORT_IFSPAM", "PROCESS", "HEADERS", "TELL"}
 _REQUEST_LINE = re.compile(rb"([A-Z_]+) SPAMC/(\d{1,3})\.(\d{1,3})\r?\n")
 _BLANK_LINE = re.compile(rb"\n\r?\n")
+_MESSAGE_ID = re.compile(rb"(?im)^message-id:\s*+(\S*)")
+_DID_SET = "DidSet: local"
 _REPORTED_CLUES = 10
+_LOGGED_CHARACTERS = 200
 
 
 class Refusal(Exception):
@@ -34,6 +39,11 @@ class Request(NamedTuple):
     message: bytes
 
 
+class Answer(NamedTuple):
+    reply: bytes
+    log_line: str = ""
+
+
 def parse_request(received: bytearray, closed: bool, max_bytes: int) -> Request | None:
     """The request, or None if more is to come. `closed` says that the client has finished sending."""
     line = _REQUEST_LINE.match(received)
@@ -46,8 +56,8 @@ def parse_request(received: bytearray, closed: bool, max_bytes: int) -> Request 
         if closed or len(received) >= MAX_HEAD_BYTES:
             raise Refusal(PROTOCOL, "Request headers do not end")
         return None
-    rows = received[line.end() : blank.start()].decode("latin-1").lower().split("\n")
-    headers = {name.strip(): value.strip() for name, _, value in (row.partition(":") for row in rows)}
+    rows = received[line.end() : blank.start()].lower().decode("latin-1").split("\n")
+    headers = {name.strip(): value.strip(" \t\r") for name, _, value in (row.partition(":") for row in rows)}
     arrived = len(received) - blank.end()
     declared = headers.get("content-length")
     if declared is not None and not re.fullmatch("[0-9]{1,12}", declared):
@@ -65,17 +75,21 @@ def parse_request(received: bytearray, closed: bool, max_bytes: int) -> Request 
     return Request(line[1].decode(), (int(line[2]), int(line[3])), headers, message)
 
 
-def answer(request: Request, spam_filter: SpamFilter, allow_tell: bool) -> bytes:
+def answer(request: Request, filters: Filters, allow_tell: bool) -> Answer:
     verb = request.verb
     message = request.message
+    user = request.headers.get("user", "")
     if verb == "PING":
-        return b"SPAMD/1.5 0 PONG\r\n"
+        return Answer(b"SPAMD/1.5 0 PONG\r\n")
     if verb == "SKIP":
-        return b""
+        return Answer(b"")
     if verb == "TELL":
         if not allow_tell:
             raise Refusal(UNAVAILABLE, "TELL is off: start the server with --allow-tell")
-        return _success(_tell(request, spam_filter))
+        done = _tell(request, filters.for_learning(user))
+        outcome = f"learnt {request.headers['message-class']}" if done == [_DID_SET] else "forgot"
+        return Answer(_success(done), _log_line(outcome if done else "unchanged", request))
+    spam_filter = filters.for_judging(user)
     if verb.startswith("REPORT"):
         explanation = spam_filter.explain(message, _REPORTED_CLUES)
         verdict = explanation.verdict
@@ -86,13 +100,23 @@ def answer(request: Request, spam_filter: SpamFilter, allow_tell: bool) -> bytes
             body = stamp(message, verdict)
         else:
             body = stamp_apart(message, verdict)[0] if verb == "HEADERS" else verdict.symbol.encode()
-    word = ("No", "Yes")[verdict.is_spam] if verb == "REPORT_IFSPAM" else str(verdict.is_spam)
-    spam = f"Spam: {word} ; {verdict.score:.1f} / {REQUIRED_SCORE}"
+    word = str(verdict.is_spam)
+    if verb == "REPORT_IFSPAM":
+        word = "Yes" if verdict.is_spam else "No"
+    headers = [f"Spam: {word} ; {verdict.score:.1f} / {REQUIRED_SCORE}"]
     if verb == "CHECK":
-        return _success([spam])
-    if verb.startswith("REPORT") and request.version < (1, 3):  # Exim can't read a length
-        return _success([spam], body)
-    return _success([f"Content-length: {len(body)}", spam], body)
+        body = b""
+    elif not verb.startswith("REPORT") or request.version >= (1, 3):  # Exim can't read a length
+        headers.insert(0, f"Content-length: {len(body)}")
+    return Answer(_success(headers, body), _log_line(f"{verdict.label} score={verdict.score:.1f}", request))
+
+
+def _log_line(outcome: str, request: Request) -> str:
+    """Describe a request without its text. What the client chose is quoted, so it can't forge a line."""
+    found = _MESSAGE_ID.search(request.message, 0, mime.MAX_HEADER_BYTES)
+    message_id = found[1].decode("latin-1") if found else ""
+    user = request.headers.get("user", "")[:_LOGGED_CHARACTERS]
+    return f"{outcome} user={user!a} bytes={len(request.message)} id={message_id[:_LOGGED_CHARACTERS]!a}"
 
 
 def _tell(request: Request, spam_filter: SpamFilter) -> list[str]:
@@ -102,7 +126,7 @@ def _tell(request: Request, spam_filter: SpamFilter) -> list[str]:
         raise Refusal(PROTOCOL, "Set: local needs a Message-class of spam or ham, and no Remove: local")
     if learn:
         changes = spam_filter.learn(request.message, spam=label == "spam")
-        return [] if changes.unchanged else ["DidSet: local"]
+        return [] if changes.unchanged else [_DID_SET]
     return ["DidRemove: local"] if forget and spam_filter.forget(request.message).forgotten else []
 
 

@@ -5,6 +5,8 @@ import re
 from tallybayes import __version__
 from tallybayes.mail.verdicts import REQUIRED_SCORE, Verdict
 
+_MAX_STARS = 50
+
 # Our fields go first, but after an mbox separator, and after stray indented lines, which would continue them.
 _PREAMBLE = re.compile(rb"(?:\xef\xbb\xbf)?(?:(?:>?From (?![ \t]*:)|[ \t]).*?\n(?![ \t]))?", re.S)
 # A lone CR after an LF line is not blank to procmail, so a forged field could hide behind it.
@@ -29,6 +31,7 @@ def stamp_apart(message: bytes, verdict: Verdict) -> tuple[bytes, bytes]:
         f"X-Spam-Status: {'Yes' if verdict.is_spam else 'No'}, score={verdict.score:.1f}"
         f" required={REQUIRED_SCORE} tests={verdict.symbol} autolearn=no version={__version__}"
     )
+    fields.append(f"X-Spam-Level: {'*' * min(int(verdict.score), _MAX_STARS)}")
     line_end = "\r\n" if rest[: rest.find(b"\n") + 1].endswith(b"\r\n") else "\n"
     ours = "".join(field + line_end for field in fields).encode()
     return message[:start] + ours + _VERDICT_FIELD.sub(b"", rest[:end]), rest[end:]

@@ -12,6 +12,14 @@ REQUIRED_SCORE = 5.0  # SpamAssassin's threshold, which existing rules assume
 
 
 class Verdict(NamedTuple):
+    """What the filter says of one message.
+
+    Examples
+    --------
+    >>> Verdict("spam", 0.999, 7.3).is_spam
+    True
+    """
+
     label: str
     """One of "spam", "ham" and "unsure"."""
     probability: float
@@ -26,10 +34,11 @@ class Verdict(NamedTuple):
     @property
     def symbol(self) -> str:
         """The name of the SpamAssassin "test". It avoids "BAYES", which rules that look for "yes" match."""
-        return f"TALLY_{self.label.upper()}"
+        return "GTUBE" if self == TEST_SPAM else f"TALLY_{self.label.upper()}"
 
 
 NO_OPINION = Verdict("unsure", 0.5, 0.0)
+TEST_SPAM = Verdict("spam", 1.0, 1000.0)  # as SpamAssassin scores the GTUBE string
 
 
 class Cutoffs:

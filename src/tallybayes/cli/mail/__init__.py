@@ -2,7 +2,7 @@
 
 import argparse
 
-from tallybayes.cli.mail import check, evaluate, filter, learn, serve, status
+from tallybayes.cli.mail import check, evaluate, filter, learn, serve, status, sync, upkeep
 from tallybayes.cli.mail.options import CommandParser
 
 
@@ -11,5 +11,5 @@ def configure(parser: argparse.ArgumentParser) -> None:
     commands = parser.add_subparsers(
         dest="mail_command", metavar="COMMAND", required=True, parser_class=CommandParser
     )
-    for module in (learn, check, filter, status, evaluate, serve):
+    for module in (sync, learn, check, filter, status, evaluate, serve, upkeep):
         module.configure(commands)

@@ -1,12 +1,11 @@
 """`mail check`, `mail explain` and `mail tokens`."""
 
 import argparse
-from typing import Any
 
 from tallybayes.cli.mail import options
 
 
-def configure(commands: Any) -> None:
+def configure(commands: options.Commands) -> None:
     checking = options.add_command(commands, check, "check", "print a verdict for each message", "~/Maildir")
     explaining = options.add_command(
         commands, explain, "explain", "show the tokens that decide a verdict", "message.eml"

@@ -1,14 +1,13 @@
 """`mail evaluate`."""
 
 import argparse
-from typing import Any
 
 from tallybayes.cli.mail import options
 
 _LABELS = ("spam", "unsure", "ham")
 
 
-def configure(commands: Any) -> None:
+def configure(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, run, "evaluate", "report what would be caught and lost", "--ham Inbox.mbox --spam Junk.mbox"
     )

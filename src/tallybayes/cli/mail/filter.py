@@ -4,7 +4,6 @@ import argparse
 import os
 import signal
 from contextlib import suppress
-from typing import Any
 
 from tallybayes.cli.mail import options
 from tallybayes.mail.verdicts import NO_OPINION, Verdict
@@ -13,7 +12,7 @@ EX_TEMPFAIL = 75
 _STDIN, _STDOUT, _STDERR = range(3)
 
 
-def configure(commands: Any) -> None:
+def configure(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, run, "filter", "copy a message, adding X-Spam-* headers", "< message.eml > judged.eml"
     )
@@ -44,7 +43,8 @@ def _judge(message: bytes, args: argparse.Namespace) -> Verdict:
     try:
         with options.open_filter(args) as spam_filter:
             if not os.path.exists(spam_filter.path):  # a wrong path or user would otherwise go unnoticed
-                raise FileNotFoundError(f"nothing has been learnt into {spam_filter.path}")
+                missing = FileNotFoundError(f"nothing has been learnt into {spam_filter.path}")
+                _complain("mail passes as unsure", missing)
             return spam_filter.check(message)
     except Exception as error:
         _complain("the message passes as unsure", error)

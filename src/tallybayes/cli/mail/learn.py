@@ -1,12 +1,16 @@
 """`mail learn` and `mail forget`."""
 
 import argparse
-from typing import Any
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from tallybayes.cli.mail import options
 
+if TYPE_CHECKING:
+    from tallybayes.mail.fields import Extract
 
-def configure(commands: Any) -> None:
+
+def configure(commands: options.Commands) -> None:
     learning = options.add_command(
         commands, learn, "learn", "learn messages as spam or ham", "--spam Junk.mbox"
     )
@@ -40,7 +44,10 @@ def _change(args: argparse.Namespace, spam: bool | None) -> None:
 
         with SpamFilter(args.db) as spam_filter:
             messages = options.with_progress(extracts)
-            changes = spam_filter.forget(messages) if spam is None else spam_filter.learn(messages, spam=spam)
+            if spam is None:
+                changes = spam_filter.forget(messages)
+            else:
+                changes = spam_filter.learn(_rightly_filed(messages, spam), spam=spam)
     if args.json:
         options.print_json(changes._asdict())
     elif spam is None:
@@ -50,3 +57,18 @@ def _change(args: argparse.Namespace, spam: bool | None) -> None:
             f"{changes.learnt:,} learnt as {'spam' if spam else 'ham'},"
             f" {changes.corrected:,} corrected, {changes.unchanged:,} already known"
         )
+
+
+def _rightly_filed(messages: Iterable["Extract"], spam: bool) -> Iterator["Extract"]:
+    """Leave out the messages whose folder says that they are not of this class, and say so."""
+    from tallybayes.mail.spam_filter import is_misfiled
+
+    skipped = 0
+    for message in messages:
+        if is_misfiled(message, spam):
+            skipped += 1
+        else:
+            yield message
+    if skipped:
+        folders = "an inbox" if spam else "Junk or Trash"
+        options.warn(f"left out {skipped:,} in {folders}: to learn those too, name their folder")

@@ -7,7 +7,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeVar
+from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar, cast
 
 from tallybayes.mail.verdicts import HAM_CUTOFF, MIN_MESSAGES, SPAM_CUTOFF
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Item = TypeVar("Item")
 Command = Callable[[argparse.Namespace], int | None]
+Commands: TypeAlias = "argparse._SubParsersAction[CommandParser]"
 
 SOURCES = "a message, mbox, Maildir or folder of messages; - is standard input"
 _NUMBA_BLAS = "scipy.linalg.cython_blas"
@@ -30,14 +31,15 @@ class CommandParser(argparse.ArgumentParser):
     def parse_known_args(self, *args: Any, **kwargs: Any) -> Any:
         namespace, unknown = super().parse_known_args(*args, **kwargs)
         if unknown:
-            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+            # Only the first, and no value, since that may be a password.
+            self.error(f"unrecognized argument: {unknown[0].partition('=')[0]}")
         return namespace, unknown
 
     def error(self, message: str) -> NoReturn:
         self.exit(self.usage_status, f"{self.format_usage()}{self.prog}: error: {message}\n")
 
 
-def add_command(commands: Any, run: Command, name: str, summary: str, example: str) -> CommandParser:
+def add_command(commands: Commands, run: Command, name: str, summary: str, example: str) -> CommandParser:
     parser = commands.add_parser(
         name,
         help=summary,
@@ -53,7 +55,7 @@ def _run_lean(run: Command, args: argparse.Namespace) -> int | None:
     """Run a command without the start-up costs that mail has no use for."""
     # Mail has no matrix products. BLAS would start threads, and Numba would load SciPy just to find it.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    modules: dict[str, Any] = sys.modules
+    modules = cast("dict[str, object]", sys.modules)
     hidden = modules.setdefault(_NUMBA_BLAS, None) is None
     thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_A_COLLECTION)
@@ -111,10 +113,10 @@ def warn(text: str) -> None:
     print(f"tallybayes: {printable(text)}", file=sys.stderr, flush=True)
 
 
-def print_json(value: object) -> None:
+def print_json(value: object, flush: bool = False) -> None:
     import json
 
-    print(json.dumps(value))
+    print(json.dumps(value), flush=flush)
 
 
 def printable(text: str) -> str:
@@ -128,3 +130,28 @@ def with_progress(messages: Iterable[Item]) -> Iterable[Item]:
     from tqdm import tqdm
 
     return tqdm(messages, unit=" messages", delay=1, leave=False)
+
+
+# argparse names these functions in its errors: "invalid octal_mode value".
+def octal_mode(text: str) -> int:
+    if not 0 <= (mode := int(text, 8)) <= 0o777:
+        raise ValueError(text)
+    return mode
+
+
+def positive_integer(text: str) -> int:
+    if (number := int(text)) < 1:
+        raise ValueError(text)
+    return number
+
+
+def day_count(text: str) -> int:
+    if not 0 <= (number := int(text)) <= 100_000:
+        raise ValueError(text)
+    return number
+
+
+def seconds(text: str) -> float:
+    if not 0 < (number := float(text)) <= 86_400:
+        raise ValueError(text)
+    return number

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from typing import Any
 
 from tallybayes.cli.mail import options
 from tallybayes.errors import TallyBayesError
@@ -10,7 +9,7 @@ from tallybayes.errors import TallyBayesError
 _DEFAULT_MAX_WORKERS = 4  # each may come to hold its own copy of the counts
 
 
-def configure(commands: Any) -> None:
+def configure(commands: options.Commands) -> None:
     parser = options.add_command(
         commands, run, "serve", "answer spamc and Exim, as spamd does", "--socket /run/tallybayes/spamd.sock"
     )
@@ -20,7 +19,11 @@ def configure(commands: Any) -> None:
         "--listen", default="127.0.0.1:783", metavar="[IP:]PORT", help="listen on TCP (default: %(default)s)"
     )
     parser.add_argument(
-        "--socket-mode", type=octal_mode, default="600", metavar="MODE", help="who may connect (default: 600)"
+        "--socket-mode",
+        type=options.octal_mode,
+        default="600",
+        metavar="MODE",
+        help="who may connect (default: 600)",
     )
     parser.add_argument(
         "--allow",
@@ -32,17 +35,28 @@ def configure(commands: Any) -> None:
     parser.add_argument("--allow-tell", action="store_true", help="let every client learn and forget")
     parser.add_argument(
         "--max-bytes",
-        type=positive_integer,
+        type=options.positive_integer,
         default=64 << 20,
         metavar="N",
         help="of a message (default: 64 MiB)",
     )
     parser.add_argument(
-        "--timeout", type=seconds, default=30, metavar="SECONDS", help="for a whole request (default: 30)"
+        "--timeout",
+        type=options.seconds,
+        default=30,
+        metavar="SECONDS",
+        help="for a whole request (default: 30)",
     )
     parser.add_argument(
-        "--workers", type=positive_integer, metavar="N", help="processes (default: one a core, up to 4)"
+        "--workers",
+        type=options.positive_integer,
+        metavar="N",
+        help="processes (default: one a core, up to 4)",
     )
+    parser.add_argument(
+        "--user-stores", metavar="FOLDER", help="keep a store here for each User that clients name"
+    )
+    parser.add_argument("--quiet", action="store_true", help="log no line for each verdict")
     options.add_filter(parser)
 
 
@@ -50,14 +64,16 @@ def run(args: argparse.Namespace) -> None:
     """Serve the spamd protocol until SIGTERM or Ctrl-C."""
     if not hasattr(os, "fork"):
         raise TallyBayesError("the server needs Linux, macOS or another Unix")
-    from tallybayes.mail.listening import Guests, address_of, tcp_listener, unix_listener
+    from tallybayes.addresses import address_of
+    from tallybayes.mail.listening import AllowList, tcp_listener, unix_listener
     from tallybayes.mail.server import Policy, serve
+    from tallybayes.mail.users import Filters
     from tallybayes.parallel import thread_count
 
-    guests = Guests(args.allow)
-    policy = Policy(guests, args.allow_tell, args.max_bytes, args.timeout)
+    allow_list = AllowList(args.allow)
+    policy = Policy(allow_list, args.allow_tell, args.max_bytes, args.timeout, not args.quiet)
     listening = (
-        unix_listener(args.socket, args.socket_mode) if args.socket else tcp_listener(args.listen, guests)
+        unix_listener(args.socket, args.socket_mode) if args.socket else tcp_listener(args.listen, allow_list)
     )
     with options.open_filter(args) as spam_filter:
         options.warn_unless_ready(spam_filter)
@@ -66,27 +82,8 @@ def run(args: argparse.Namespace) -> None:
             workers = args.workers or min(thread_count(), _DEFAULT_MAX_WORKERS)
             serve(
                 listener,
-                spam_filter,
+                Filters(spam_filter, args.user_stores),
                 policy,
                 workers,
                 lambda: options.warn(f"listening on {address_of(listener)}"),
             )
-
-
-# argparse names these functions in its errors: "invalid octal_mode value".
-def octal_mode(text: str) -> int:
-    if not 0 <= (mode := int(text, 8)) <= 0o777:
-        raise ValueError(text)
-    return mode
-
-
-def positive_integer(text: str) -> int:
-    if (number := int(text)) < 1:
-        raise ValueError(text)
-    return number
-
-
-def seconds(text: str) -> float:
-    if not 0 < (number := float(text)) <= 86_400:
-        raise ValueError(text)
-    return number
