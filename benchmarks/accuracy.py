@@ -1,25 +1,33 @@
 """The accuracy of the defaults."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import jieba
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
-from sklearn.naive_bayes import GaussianNB
 
 from benchmarks import inputs, peers, text
-from benchmarks.measure import Row, Table
+from benchmarks.measure import Row, Table, duration
 from tallybayes import TableClassifier, TextClassifier, cross_val_proba
 from tallybayes.analysis.metrics import Evaluation
+
+_TABLE_MODELS = {"tallybayes": TableClassifier, "LightGBM": peers.lightgbm, "CatBoost": peers.catboost}
+_MOST_ROWS_TO_REPEAT = 3000
+
+
+class _Result(NamedTuple):
+    accuracy: float
+    log_loss: float
+    fit_seconds: float
+    predict_seconds: float
 
 
 def tables(_: Path) -> Iterator[Table]:
     yield "Accuracy on text", _text()
-    yield "Accuracy on tables", _tables()
+    yield "Accuracy on intents", _intents()
+    yield from _tables()
     rows = [("terms", "tallybayes", "Wang and Manning")]
     X, y = map(
         np.concatenate, zip(inputs.texts("rt-polarity"), inputs.texts("rt-polarity", "test"), strict=True)
@@ -38,12 +46,8 @@ def _text() -> list[Row]:
         (X, y) = inputs.texts(name)
         (new, truth) = inputs.texts(name, "test")
         ours = _measures(TextClassifier().fit(X, y), new, truth)
-        options = {}
-        if name in inputs.CHINESE_SETS:
-            options = {"token_pattern": r"\w+"}  # many words have one character
-            X, new = ([" ".join(jieba.cut(row)) for row in part] for part in (X, new))
-        bayes = _measures(text.peer(**options).fit(X, y), new, truth)
-        svm = peers.svm(**options).fit(X, y).score(new, truth)
+        bayes = _measures(text.peer(token_pattern=peers.WORD).fit(X, y), new, truth)
+        svm = peers.strong_svm().fit(X, y).score(new, truth)
         shown = [f"{100 * own['accuracy']:.2f} ({own['log_loss']:.3f})" for own in (ours, bayes)]
         rows.append((name, shown[0], f"{ours['calibration_error']:.3f}", shown[1], f"{100 * svm:.2f}"))
         accuracies.append((ours["accuracy"], bayes["accuracy"], svm))
@@ -57,23 +61,48 @@ def _measures(model: Any, X: list[str], y: np.ndarray) -> dict[str, Any]:
     return evaluation.result()
 
 
-def _tables() -> list[Row]:
-    boosting = HistGradientBoostingClassifier(max_iter=60, early_stopping=False)
-    models = [
-        TableClassifier(),
-        *map(peers.on_tables, (boosting, LogisticRegression(max_iter=2000), GaussianNB())),
+def _intents() -> list[Row]:
+    rows: list[Row] = [("set", "rows a class", "tallybayes", "SVM")]
+    for size, part in (("5", "train5"), ("10", "train10"), ("all", "train")):
+        for name in inputs.INTENT_SETS:
+            models = (
+                model.fit(*inputs.texts(name, part)) for model in (TextClassifier(), peers.strong_svm())
+            )
+            rows.append(
+                (name, size, *(f"{100 * model.score(*inputs.texts(name, 'test')):.1f}" for model in models))
+            )
+    return rows
+
+
+def _tables() -> Iterator[Table]:
+    names = [*inputs.TABLE_LABELS, *inputs.MORE_TABLES]
+    for make in _TABLE_MODELS.values():  # so that loading and compiling are not timed
+        _on_table(make, "colic")
+    results = np.array([[_on_table(make, name) for make in _TABLE_MODELS.values()] for name in names])
+    rows = [
+        (name, *(f"{100 * accuracy:.1f} ({loss:.3f})" for accuracy, loss, _, _ in row))
+        for name, row in zip([*names, "mean"], [*results, results.mean(axis=0)], strict=True)
     ]
-    scores = np.array(
-        [
-            [[_score(model, name, seed) for seed in range(5)] for model in models]
-            for name in inputs.TABLE_LABELS
-        ]
-    )
-    named = zip([*inputs.TABLE_LABELS, "mean"], [*scores, scores.mean(axis=0)], strict=True)
-    rows = [(name, *(f"{100 * own[0]:.1f} ({100 * own.mean():.1f})" for own in row)) for name, row in named]
-    return [("set", "tallybayes", "boosting", "logistic", "GaussianNB"), *rows]
+    yield "Accuracy on tables", [("set", *_TABLE_MODELS), *rows]
+    fits, predictions = results.sum(axis=0).T[2:]
+    rows = [("fit", *map(duration, fits)), ("predict", *map(duration, predictions))]
+    yield "Time for one split of each table", [("work", *_TABLE_MODELS), *rows]
 
 
-def _score(model: Any, name: str, seed: int) -> float:
-    X, y, new, truth = inputs.table_split(name, seed)
-    return model.fit(X, y).score(new, truth)
+def _on_table(make: Callable[[], Any], name: str) -> _Result:
+    """Return the mean over three seeded splits or, for a large table, the result of the first."""
+    results = []
+    for seed in range(3):
+        X, y, new, truth = inputs.table_split(name, seed)
+        started = time.perf_counter()
+        model = make().fit(X, y)
+        fitted = time.perf_counter()
+        probabilities = model.predict_proba(new)
+        predicted = time.perf_counter()
+        is_true = model.classes_ == truth.to_numpy()[:, None]
+        accuracy = is_true[np.arange(len(new)), probabilities.argmax(axis=1)].mean()
+        loss = -np.log(np.maximum(probabilities[is_true], 1e-15)).mean()
+        results.append((accuracy, loss, fitted - started, predicted - fitted))
+        if len(X) + len(new) > _MOST_ROWS_TO_REPEAT:
+            break
+    return _Result(*np.mean(results, axis=0))

@@ -15,6 +15,7 @@ from scipy import sparse
 DATA = Path(os.environ.get("TALLYBAYES_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
 TEXT_SETS = ("sms-spam", "20news", "rt-polarity", "waimai", "thucnews-titles")
 CHINESE_SETS = TEXT_SETS[3:]
+INTENT_SETS = ("banking77", "clinc150")
 TABLE_LABELS = {
     "adult.train": "income",
     "house-votes-84": "Class",
@@ -24,20 +25,37 @@ TABLE_LABELS = {
     "spambase": "class",
     "vowel.train": "y",
 }
+MORE_TABLES = (
+    "anneal",
+    "car",
+    "cmc",
+    "colic",
+    "credit-a",
+    "ecoli",
+    "glass",
+    "heart-c",
+    "hypothyroid",
+    "kr-vs-kp",
+    "optdigits",
+    "tic-tac-toe",
+)
 REPLACED_SHARE = 0.05
 ZIPF_EXPONENT = 1.1
 
 
 @functools.cache
 def texts(name: str, part: str = "train") -> tuple[list[str], np.ndarray]:
-    frame = pd.read_csv(DATA / "text" / f"{name}.{part}.csv.gz", keep_default_na=False)
+    folder = "intents" if name in INTENT_SETS else "text"
+    frame = pd.read_csv(DATA / folder / f"{name}.{part}.csv.gz", keep_default_na=False)
     return frame["text"].tolist(), frame["label"].to_numpy(str)
 
 
 def table_split(name: str, seed: int = 0) -> tuple[pd.DataFrame, pd.Series, pd.DataFrame, pd.Series]:
     """The shuffled table's first 70% and their labels, then the rest and theirs."""
-    frame = pd.read_csv(DATA / "tables" / f"{name}.csv", na_values="?").sample(frac=1, random_state=seed)
-    labels = frame.pop(TABLE_LABELS[name])
+    file = f"more/{name}.csv.gz" if name in MORE_TABLES else f"{name}.csv"
+    frame = pd.read_csv(DATA / "tables" / file, na_values="?")
+    frame = frame.iloc[np.random.default_rng(seed).permutation(len(frame))]
+    labels = frame.pop(TABLE_LABELS.get(name, "label"))
     cut = int(0.7 * len(frame))
     return frame[:cut], labels[:cut], frame[cut:], labels[cut:]
 

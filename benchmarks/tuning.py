@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import cross_val_score
 
 from benchmarks import arrays, inputs, peers, text
@@ -38,12 +37,8 @@ def tables(folder: Path) -> Iterator[Table]:
     ]
     for name in ("adult.train", "letter-recognition"):
         table, labels, _, _ = inputs.table_split(name)
-        table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
-        fits = (
-            partial(model.fit, table, labels)
-            for model in (TableClassifier(), HistGradientBoostingClassifier())
-        )
-        rows.append(race(f"fit, {name}; boosting", *fits, "2x"))
+        fits = (partial(model.fit, table, labels) for model in (TableClassifier(), peers.lightgbm()))
+        rows.append(race(f"fit, {name}; LightGBM", *fits))
     ours = partial(cross_val_proba, TextClassifier("multinomial"))
     theirs = partial(cross_val_score, text.peer(), n_jobs=2)
     rows.append(
