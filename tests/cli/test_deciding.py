@@ -64,6 +64,7 @@ def test_options_that_conflict_are_refused(reviews):
         ([REVIEWS, "--max-error", 0.1, "--prior", "bad=0.5"], "together with other priors"),
         ([REVIEWS, "--threshold", "bad=0.5", "--threshold", "BAD=0.2"], "given twice"),
         ([REVIEWS, "--threshold", "awful=0.5"], "no class 'awful'"),
+        ([REVIEWS, write("d.csv", "label,text,id\na,b,1\n"), "--keep-all"], "would lose column 'id'"),
         ([REVIEWS, "--lines"], "reads standard input"),
         (["--lines", "--adapt-priors"], "can't wait"),
     ]:

@@ -11,8 +11,9 @@ from tallybayes.models.bayes import best_log_odds
 from tallybayes.records import require, stored
 
 _MOST_POINTS = 200
-# Standard deviations. It covers the sampling of the left-out rows, and that of the rows to be answered.
-_MARGIN = 1.645
+# Standard deviations. Nine runs in ten take 1.28, but the rows to be answered are a sample too, and with as many
+# of them as were left out, the difference between the two error rates varies √2 times as much. This leaves some over.
+_MARGIN = 2.0
 _NO_CUTOFF = -1e300  # JSON has no infinity
 
 

@@ -147,6 +147,10 @@ def _tables_of_files(decider: "Decider", arguments: argparse.Namespace) -> "Iter
         if arguments.adapt_priors:
             decider = _adapted(decider, (rows for rows, _ in read(source, progress=progress.new_pass())))
         if arguments.keep_all:
+            for name, columns in source.columns_of_later_files().items():
+                raise TallyBayesError(
+                    f"--keep-all would lose column {columns[0]!r} of {name}, which the first file lacks"
+                )
             read = partial(read, keep=source.columns)
         if not arguments.scheduler:
             yield from _tables(decider, arguments, partial(read, progress=progress.new_pass()), source)
