@@ -64,7 +64,14 @@ def kept_rate(name: str, rate: float) -> Row:
             results.append((is_wrong[answered].mean(), answered.mean(), answered.sum() / hindsight))
     error, share, of_hindsight = np.mean(results, axis=0)
     within = sum(result[0] <= rate for result in results)
-    return _short(name), f"{rate:.0%}", f"{within} of {_SPLITS}", f"{error:.1%}", f"{share:.0%}", f"{of_hindsight:.0%}"
+    return (
+        _short(name),
+        f"{rate:.0%}",
+        f"{within} of {_SPLITS}",
+        f"{error:.1%}",
+        f"{share:.0%}",
+        f"{of_hindsight:.0%}",
+    )
 
 
 def estimated_share(name: str, splits: int = 5) -> Row:
@@ -77,7 +84,13 @@ def estimated_share(name: str, splits: int = 5) -> Row:
         found = [(model.predict(features(test)) == rare).mean(), model.estimate_priors(features(test))[rare]]
         misses.append(100 * np.abs(np.array(found) - (test["label"] == rare).mean()))
     counted, estimated = np.mean(misses, axis=0)
-    return _short(name), f"{len(test):,}", f"{counted:.1f}", f"{estimated:.1f}", f"{np.max(misses, axis=0)[1]:.1f}"
+    return (
+        _short(name),
+        f"{len(test):,}",
+        f"{counted:.1f}",
+        f"{estimated:.1f}",
+        f"{np.max(misses, axis=0)[1]:.1f}",
+    )
 
 
 def many_classes(folder: Path, classes: int = 20_000) -> Row:
