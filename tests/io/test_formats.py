@@ -170,6 +170,8 @@ def test_a_json_array(save, read, indent):
     assert read(save(text)) == {"y": ["é", None, None], "x": [1.5, None, 2]}
     with pytest.raises(DataError, match="not a valid JSON array"):
         read(save(text[:-3]))
+    with pytest.raises(DataError, match="line 1: expected one JSON object, not '// saved"):
+        read(save("// saved today\n" + text))
     with pytest.raises(DataError, match="object 2: expected one JSON object"):
         read(save('[{"x": 1}, 2]'))
 

@@ -135,7 +135,7 @@ def test_standard_input_needs_no_heavy_import_and_leaves_no_file(tmp_path):
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
 def test_pieces_hold_every_row_once(save, read, monkeypatch, ending):
-    monkeypatch.setattr(delimited, "EXCERPT_BYTES", 200)
+    monkeypatch.setattr(delimited, "_TRIAL_BYTES", 200)
     rows = "".join(f'{n},"é{ending}{ending}said ""hi""{ending}yours, {n}"{ending}' for n in range(300))
     path = save(f"\ufeffReport{ending}{ending}x,text{ending}{rows}")
     types, found = {"x": STRINGS, "text": STRINGS}, []

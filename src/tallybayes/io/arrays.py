@@ -84,11 +84,15 @@ def text_offsets(column: pa.Array) -> np.ndarray:
     return np.frombuffer(column.buffers()[1], np.int32, len(column) + 1, 4 * column.offset)
 
 
-def text_bytes(column: pa.Array) -> bytes:
+def text_buffer(column: pa.Array) -> pa.Buffer:
     """Return the cells of a `string` array, end to end."""
     data = column.buffers()[2]
     offsets = text_offsets(column)
-    return b"" if data is None else data[int(offsets[0]) : int(offsets[-1])].to_pybytes()
+    return pa.py_buffer(b"") if data is None else data[int(offsets[0]) : int(offsets[-1])]
+
+
+def text_bytes(column: pa.Array) -> bytes:
+    return text_buffer(column).to_pybytes()
 
 
 def matches(column: pa.Array, pattern: str) -> np.ndarray:

@@ -160,7 +160,9 @@ def _written_cells(column: pa.Array, cell_format: CellFormat, notation: Notation
 def _as_numbers(stored: pa.Array, cell_format: CellFormat, notation: Notation) -> tuple[pa.Array, np.ndarray]:
     column = _written_cells(stored, cell_format, notation)
     strays = NO_ROWS
-    if pa.types.is_decimal(column.type):  # through text, as the direct cast can be off in the last digit
+    if is_text(column.type):
+        numbers, strays = read_numbers(column, notation)
+    elif pa.types.is_decimal(column.type):  # through text, as the direct cast can be off in the last digit
         numbers = column.cast(pa.string()).cast(pa.float64())
     elif is_duration(column.type):
         ticks = column.view(pa.int64() if column.type.bit_width == 64 else pa.int32())
@@ -183,6 +185,8 @@ def _as_numbers(stored: pa.Array, cell_format: CellFormat, notation: Notation) -
 def as_text(column: pa.Array) -> pa.Array:
     """Return the text that a CSV file would hold, untrimmed."""
     column = unpacked(column)
+    if isinstance(column, pa.StringArray):
+        return column
     if pa.types.is_floating(column.type):
         values = to_numpy(column).astype(np.float64, copy=False)
         whole = (np.abs(values) < 2**63) & (values == np.floor(values))
@@ -207,6 +211,8 @@ def json_text(value: object) -> str:
 def unpacked(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """Return one plain array, whichever way Arrow had stored the values."""
     column = one_chunk(column)
+    if isinstance(column, pa.StringArray | pa.DoubleArray):
+        return column
     if pa.types.is_dictionary(column.type):
         return unpacked(column.dictionary).take(column.indices)
     if pa.types.is_union(column.type):  # see `mixed_array`

@@ -28,7 +28,7 @@ from tallybayes.io.streams import MAX_ROW_BYTES, TextFile
 from tallybayes.io.totals import ends_in_total_word, last_row, totals_row
 
 _EMPTY = text_scalar("")
-_MOST_TRIALS = 1000
+_TRIAL_BYTES = 256 << 10
 _UNQUOTED = "if no cell is quoted, give {quoting} none"
 
 
@@ -65,36 +65,44 @@ class DelimitedReader(Reader):
             if ends_in_total_word(columns) and last_row(columns) == self._totals:
                 end -= 1
                 notes = [*notes, *noted(Oddity.TOTALS, numbers[end:])]
-            yield Rows([self._cells(columns[at][:end]) for at in positions], numbers[:end], position, notes)
+            yield Rows([columns[at][:end] for at in positions], numbers[:end], position, notes)
 
     def cuts(self, count: int) -> list[int]:
         size = os.path.getsize(self._file.path)
-        return sorted({end for _, end in self._trials(count) if end < size})
+        return sorted({end for _, end in self._stretches(count, _TRIAL_BYTES) if end < size})
 
-    def excerpts(self, positions: Sequence[int], count: int) -> list[list[pa.Array]]:
-        return [[self._cells(columns[at]) for at in positions] for columns, _ in self._trials(count)]
+    def excerpts(self, positions: Sequence[int], count: int) -> list[pa.Array] | None:
+        data = self._unpadded(b"".join(rows for rows, _ in self._stretches(count, EXCERPT_BYTES)))
+        try:
+            columns = self._parse(data + self._sentinel.encode(), 1, strict=False).columns
+        except ReadError:  # only reading from the top can name the row
+            return None
+        return self._unguarded([columns[at] for at in positions], data) if data else None
 
-    def _trials(self, count: int) -> Iterator[tuple[list[pa.Array], int]]:
-        """Parse a little at even steps through the file. Yields the rows, and where the next one starts.
+    def _stretches(self, count: int, length: int) -> Iterator[tuple[bytes, int]]:
+        """Trim the file's `stretches` to whole rows.
 
         A line break may be inside quotes, but a parse that goes on for long has fallen in step with the rows.
         """
-        size = os.path.getsize(self._file.path)
-        body = self._layout.body_start
-        for step in range(1, count) if self._file.is_seekable else ():
-            position = body + (size - body) * step // count
-            start = self._file.line_after(position)
-            stop = self._file.line_after(position + EXCERPT_BYTES)
-            lines = b"".join(block for block, _ in self._file.blocks(start, stop)).splitlines(keepends=True)
-            for skipped in range(min(len(lines), _MOST_TRIALS)):
+        for data, stop in self._file.stretches(count, length, self._layout.body_start):
+            if data and b'"' not in data:
+                yield data, stop
+                continue
+            for row_start in quotes.row_starts(data):
                 with suppress(ReadError):
-                    block = self._parse(b"".join([*lines[skipped:], self._sentinel.encode()]), 1, strict=True)
-                    if len(block.numbers):
-                        yield block.columns, stop - len(block.rest)
+                    block = self._parse(
+                        self._unpadded(data[row_start:]) + self._sentinel.encode(), 1, strict=True
+                    )
+                    if len(block.numbers) and data.endswith(block.rest):
+                        yield data[row_start : len(data) - len(block.rest)], stop - len(block.rest)
                         break
 
-    def _cells(self, column: pa.Array) -> pa.Array:
-        return column if self._is_first_version else unguarded(column)
+    def _unpadded(self, data: bytes) -> bytes:
+        is_needed = self._is_quoted and self._layout.is_padded and not self._is_first_version
+        return quotes.without_padding(data, self._layout.separator) if is_needed else data
+
+    def _unguarded(self, columns: list[pa.Array], data: bytes) -> list[pa.Array]:
+        return columns if self._is_first_version or b"'" not in data else list(map(unguarded, columns))
 
     @cached_property
     def _totals(self) -> list[object] | None:
@@ -107,8 +115,7 @@ class DelimitedReader(Reader):
         for block, position in self._file.blocks(*span):
             data = b"".join([rest, memoryview(block)[skip:], self._sentinel.encode()])
             skip = 0
-            if self._is_quoted and self._layout.is_padded and not self._is_first_version:
-                data = quotes.without_padding(data, self._layout.separator)
+            data = self._unpadded(data)
             columns, numbers, notes, next_number, rest = self._parse(data, next_number, self._options.strict)
             if len(rest) > MAX_ROW_BYTES:
                 raise ReadError(
@@ -126,7 +133,7 @@ class DelimitedReader(Reader):
             if not (kept := ~(blank | repeated)).all():
                 columns = [column.filter(from_numpy(kept)) for column in columns]
                 numbers = numbers[kept]
-            yield Rows(columns, numbers, position, notes)
+            yield Rows(self._unguarded(columns, data), numbers, position, notes)
         if rest:
             cause = f"{self.place(next_number)}: a quote is never closed in {shown(rest.decode())}"
             raise ReadError(cause, _UNQUOTED)

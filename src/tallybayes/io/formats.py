@@ -64,6 +64,7 @@ def _binary_format(path: str) -> str | None:
 
 
 def _text_format(head: str) -> str:
-    if re.match(r'\s*(\[\s*)?\{\s*["}]', head):
+    # After a comment or a Markdown fence, it is for the JSON reader to say what is wrong.
+    if re.match(r'\s*((//|```).*\s*)?(\[\s*)?\{\s*["}]', head):
         return "jsonl"
     return "fasttext" if re.match(rf"\s*([^\r\n]*[ \t])?{FASTTEXT_MARK}[^\s,;]", head[:10_000]) else "csv"

@@ -2,10 +2,11 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tallybayes.io.arrays import from_numpy, matches, text_bytes, text_scalar
+from tallybayes.io.arrays import from_numpy, matches, text_offsets, text_scalar
 
 _FORMULA = r"('*[-=+@\t\r])"  # a cell that looks guarded already needs a guard too, to read back as it was
 _PLAIN_NUMBER = r"^[-+](\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?$"
@@ -21,7 +22,8 @@ def guarded(cells: pa.Array) -> pa.Array:
 
 
 def unguarded(cells: pa.Array) -> pa.Array:
-    if b"'" not in text_bytes(cells) or not pc.starts_with(cells, "'").true_count:
+    data = np.frombuffer(cells.buffers()[2] or b" ", np.uint8)
+    if not (data.take(text_offsets(cells)[:-1], mode="clip") == ord("'")).any():
         return cells
     is_guarded = pc.match_substring_regex(cells, f"^'{_FORMULA}")
     return (

@@ -13,7 +13,7 @@ from tallybayes.io.arrays import mixed_array, one_chunk, to_numpy
 from tallybayes.io.cells import json_text
 from tallybayes.io.errors import shown
 from tallybayes.io.notes import Note, Oddity, noted
-from tallybayes.io.reader import Reader, Rows
+from tallybayes.io.reader import EXCERPT_BYTES, Reader, Rows
 from tallybayes.io.streams import TextFile
 
 MAX_KEYS = 100_000
@@ -42,6 +42,14 @@ class JsonLinesReader(Reader):
         for columns, numbers, position, notes in self._blocks():
             absent = pa.nulls(len(numbers), pa.string())
             yield Rows([columns.get(self._keys[at], absent) for at in positions], numbers, position, notes)
+
+    def excerpts(self, positions: Sequence[int], count: int) -> list[pa.Array] | None:
+        data = b"".join(lines for lines, _ in self._file.stretches(count, EXCERPT_BYTES))
+        table = None if self._array_blocks else _read_uniform(data)
+        if table is None:
+            return None
+        columns = dict(zip(table.column_names, map(one_chunk, table.columns), strict=True))
+        return [columns.get(self._keys[at], pa.nulls(len(table))) for at in positions]
 
     def _blocks(self) -> Iterator[tuple[dict[str, pa.Array], np.ndarray, int, list[Note]]]:
         first = 1

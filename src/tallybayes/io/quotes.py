@@ -8,13 +8,15 @@ from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tallybayes.io.arrays import matches, text_bytes, text_offsets
+from tallybayes.io.arrays import from_numpy, matches, text_buffer, to_numpy
 from tallybayes.io.layout import NO_SEPARATOR, Layout
 from tallybayes.io.streams import one_string
 
 # A few lines of a real cell may each have just as many commas as a row, by chance.
 _FEWEST_LINES_THAT_TELL = 4
+_MOST_REPEATS = 100  # in a regular expression
 
 
 def uses_quotes(head: str, head_is_all: bool, layout: Layout) -> bool:
@@ -48,31 +50,33 @@ def swallowing_row(data: bytes, columns: Sequence[pa.Array], separator: str) -> 
     """
     if b'"' not in data:
         return None
+    each_row = len(columns) - 1
+    mark = re.escape(separator)
+    repeats = f"{{{each_row}}}" if each_row <= _MOST_REPEATS else "+"
+    line = rf"[^\n{mark}]*({mark}[^\n{mark}]*){repeats}"
     for column in columns:
-        lines = _count_in_cells(column, "\n")
-        if not lines.any():
+        if np.frombuffer(text_buffer(column), np.uint8).min(initial=255) > ord("\n"):  # quick, with no copy
             continue
-        separators = _count_in_cells(column, separator)
-        expected = lines * (len(columns) - 1)
-        suspects = (lines > 0) & (separators <= expected) & (separators >= 0.9 * expected)
-        if not suspects.any():
+        # The search gives up on a cell at its first whole line that is no row, so long texts cost little.
+        rows = np.flatnonzero(matches(column, rf"^[^\n]*\n(({line}|\r?)\n)*[^\n]*$"))
+        if not len(rows):
             continue
-        if _has_sound_quotes(data, separator):
-            suspects &= (separators > 0) & ~matches(column, '"')
+        cells = column.take(from_numpy(rows))
+        lines = to_numpy(pc.count_substring_regex(cells, r"\n[\r\n]*"))
+        suspects = to_numpy(pc.count_substring(cells, separator)) == lines * each_row
+        if suspects.any() and _has_sound_quotes(data, separator):
+            suspects &= (each_row > 0 and separator != " ") & ~matches(cells, '"')
             if separator != "\t":
-                suspects &= (lines >= _FEWEST_LINES_THAT_TELL) & (separator != " ")
-                suspects &= matches(column, rf"{re.escape(separator)}\S")
-        for row in np.flatnonzero(suspects).tolist():
-            whole_lines = column[row].as_py().split("\n")[1:-1]
-            if all(line.count(separator) == len(columns) - 1 for line in whole_lines if line.strip()):
-                return row
+                suspects &= (lines >= _FEWEST_LINES_THAT_TELL) & matches(cells, rf"{mark}\S")
+        if suspects.any():
+            return int(rows[suspects.argmax()])
     return None
 
 
-def _count_in_cells(column: pa.Array, character: str) -> np.ndarray:
-    offsets = text_offsets(column)
-    places = np.flatnonzero(np.frombuffer(text_bytes(column), np.uint8) == ord(character))
-    return np.diff(places.searchsorted(offsets - offsets[0])) if len(places) else np.zeros(len(column), int)
+def row_starts(data: bytes) -> list[int]:
+    """Return where the first whole row of some lines starts: if they begin outside quotes, or inside."""
+    rest_of_row = re.match(rb'[^"]*+"(?:[^"\n]++|"[^"]*+")*+\n', data)
+    return [0, rest_of_row.end()] if rest_of_row else [0]
 
 
 def _has_sound_quotes(data: bytes, separator: str) -> bool:

@@ -26,7 +26,7 @@ class Span(NamedTuple):
 
 
 WHOLE = Span()
-EXCERPT_BYTES = 128 << 10
+EXCERPT_BYTES = 64 << 10
 
 
 class Reader(ABC):
@@ -55,9 +55,9 @@ class Reader(ABC):
         """
         return []
 
-    def excerpts(self, positions: Sequence[int], count: int) -> list[list[pa.Array]]:
-        """Return some rows from each of about `count` places in the file, if it can be entered anywhere."""
-        return []
+    def excerpts(self, positions: Sequence[int], count: int) -> list[pa.Array] | None:
+        """Return the columns of some rows from about `count` places in the file, if it can be entered anywhere."""
+        return None
 
     @property
     def numbering(self) -> str:

@@ -29,6 +29,8 @@ class CellSample(NamedTuple):
 
     @classmethod
     def joined(cls, samples: Sequence["CellSample"]) -> "CellSample":
+        if len(samples) == 1:
+            return samples[0]
         columns = {name: _joined([sample.columns[name] for sample in samples]) for name in samples[0].columns}
         return cls(columns, sum(sample.rows for sample in samples))
 
@@ -77,8 +79,8 @@ def _sample_file(
 ) -> CellSample:
     count = max(round(_EXCERPTS * share), 4)
     if size > count * EXCERPT_BYTES and (excerpts := reader.excerpts(positions, count)):
-        sample = _thinned(names, excerpts, share)
-        return sample._replace(rows=sample.rows * size // (len(excerpts) * EXCERPT_BYTES))
+        sample = _thinned(names, [excerpts], share)
+        return sample._replace(rows=sample.rows * size // ((count - 1) * EXCERPT_BYTES))
     part_read = 1.0
 
     def batches() -> Iterator[list[pa.Array]]:
@@ -111,7 +113,9 @@ def _thinned(names: Sequence[str], batches: Iterable[list[pa.Array]], share: flo
         if fitting < 0.75 * bound:
             bound = fitting
             kept = [_under(bound, *piece) for piece in kept]
-    return CellSample({name: _joined([batch.column(name) for batch, _ in kept]) for name in names}, rows)
+    return CellSample(
+        {name: _joined([batch[at] for batch, _ in kept]) for at, name in enumerate(names)}, rows
+    )
 
 
 def _fitting_share(rows: int, size: int, share: float) -> float:

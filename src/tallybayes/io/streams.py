@@ -63,8 +63,16 @@ class TextFile:
         except UnicodeError:
             raise undecodable(name, self.encoding) from None
 
-    def line_after(self, position: int) -> int:
-        """Return where the next line of a seekable file starts, or failing that, where the file ends."""
+    def stretches(self, count: int, length: int, start: int = 0) -> Iterator[tuple[bytes, int]]:
+        """Yield about `length` bytes of whole lines at even steps through a seekable file, and where each ends."""
+        size = os.path.getsize(self.path)
+        for step in range(1, count) if self.is_seekable else ():
+            position = start + (size - start) * step // count
+            stop = self._line_after(position + length)
+            yield b"".join(block for block, _ in self.blocks(self._line_after(position), stop)), stop
+
+    def _line_after(self, position: int) -> int:
+        """Return where the next line starts, or failing that, where the file ends."""
         with open(self.path, "rb") as file:
             file.seek(position)
             return file.tell() if file.readline(MAX_ROW_BYTES).endswith(b"\n") else file.seek(0, os.SEEK_END)
