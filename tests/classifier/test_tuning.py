@@ -10,7 +10,7 @@ from tallybayes import TextClassifier
 from tallybayes.data import sample as sampling
 from tallybayes.data.examples import Examples
 from tallybayes.tuning import fitting
-from tallybayes.tuning.blend import fit_blend
+from tallybayes.tuning.blend import fit_blend, weight_prior
 
 TEXT = CASES[0]
 
@@ -19,25 +19,24 @@ def weights_of(model):
     return model.classifier_.settings.weights
 
 
-@pytest.mark.parametrize("constraints", [None, np.array([[1.0, 1, 0, 0], [0, 0, 1, 1]])])
-def test_the_blend_is_the_minimum_that_scipy_finds(constraints):
+def test_the_blend_is_the_minimum_that_scipy_finds():
     rng = np.random.default_rng(0)
     labels, row_weights, priors = rng.integers(3, size=300), rng.random(300) + 0.5, np.log([0.2, 0.3, 0.5])
     evidence = (
         rng.normal(size=(300, 4, 3)) + np.eye(3)[labels][:, None] * np.array([1, 0.5, 0, -0.5])[:, None]
     )
 
+    arguments = evidence, labels, row_weights, priors, np.full(4, 0.3)
+    centre, penalty = weight_prior(*arguments)
+
     def objective(point):
         logs = log_softmax(priors + point[4:] + np.einsum("rvc,v->rc", evidence, point[:4]), axis=1)
-        return (
-            -row_weights @ logs[np.arange(300), labels]
-            + 1.5 * ((point[:4] - 0.3) ** 2).sum()
-            + (point[4:] ** 2).sum()
-        )
+        loss = -row_weights @ logs[np.arange(300), labels]
+        return loss + penalty @ (point[:4] - centre) ** 2 / 2 + 2 * (point[4:] ** 2).sum()
 
-    above = np.eye(4) if constraints is None else constraints
-    best = minimize(objective, np.zeros(7), constraints={"type": "ineq", "fun": lambda at: above @ at[:4]})
-    blend = fit_blend(evidence, labels, row_weights, priors, np.full(4, 0.3), 3.0, constraints)
+    best = minimize(objective, np.zeros(7), bounds=[(0, None)] * 4 + [(None, None)] * 3)
+    blend = fit_blend(*arguments)
+    assert blend.weights[3] == 0
     np.testing.assert_allclose(np.append(blend.weights, blend.biases), best.x, atol=5e-3)
 
 
@@ -75,11 +74,11 @@ def test_a_learnt_text_is_evidence_for_its_label_even_when_labels_are_noise(seed
     assert min(learnt.explain(["quite new words here"], 0, 1)[0].contributions.values()) > -0.05
 
 
-def test_updates_keep_the_weights_until_retuned():
+def test_updates_can_keep_the_weights_until_retuned():
     (X, y), (new, new_y) = TEXT.data(600), TEXT.data(600, seed=1)
     model = TextClassifier().partial_fit(X[:12], y[:12])
     first = weights_of(model)
-    np.testing.assert_array_equal(weights_of(model.partial_fit(X[12:], y[12:])), first)
+    np.testing.assert_array_equal(weights_of(model.partial_fit(X[12:], y[12:], retune=False)), first)
     assert_same(model.retune(X, y), TextClassifier().fit(X, y), new)
     before = log_loss(new_y, model.predict_proba(new))
     with pytest.raises(ValueError, match="held_out"):

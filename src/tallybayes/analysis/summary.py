@@ -24,7 +24,19 @@ def summary(classifier: Classifier) -> dict[str, Any]:
                 part.encoder.summaries(settings.schema), tally, part.weights
             )
         ],
-        "estimate": settings.estimate and settings.estimate._asdict(),
+        "estimate": _estimate(classifier),
+    }
+
+
+def _estimate(classifier: Classifier) -> dict[str, object] | None:
+    if (estimate := classifier.estimate) is None:
+        return None
+    return {
+        "accuracy": estimate.accuracy,
+        "log_loss": estimate.log_loss,
+        "rows": estimate.rows,
+        "baseline": estimate.baseline,
+        "recalls": {str(label): recall for label, recall in estimate.recalls},
     }
 
 

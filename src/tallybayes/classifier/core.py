@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from tallybayes.classifier.backlog import Backlog
+from tallybayes.classifier.estimate import Estimate
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.rows import Rows, even_slices
@@ -64,6 +66,7 @@ class Classifier:
         self.labels: list[Label] = []
         self.class_weights = np.zeros(0)
         self.tallies = [part.likelihood.new_tally() for part in settings.parts]
+        self.backlog: Backlog | None = None  # scores of the rows learnt since tuning
         self._parameters: Parameters | None = None
         self._relabel(sorted_labels(settings.declared))
 
@@ -84,6 +87,7 @@ class Classifier:
 
     def merged(self, other: "Classifier") -> "Classifier":
         merged = self.blank()
+        merged.backlog = self.backlog
         merged.merge_in(self)
         merged.merge_in(other)
         return merged
@@ -171,6 +175,12 @@ class Classifier:
         self._parameters = None
 
     # Scoring
+
+    @property
+    def estimate(self) -> Estimate | None:
+        """The blend's quality on left-out rows, unless the model has changed too much since."""
+        estimate = self.settings.estimate
+        return estimate if estimate and estimate.describes(self.labels, self.class_weights) else None
 
     @property
     def parameters(self) -> Parameters:

@@ -46,6 +46,13 @@ def migrate(header: Plain, arrays: dict[str, np.ndarray]) -> tuple[Plain, dict[s
     _mark_reading_rules(settings["schema"])
     defaults = settings.pop("defaults")
     settings["parts"] = []
+    if settings["options"]["kind"] == "auto":
+        settings["tuned_on"] = None
+    if estimate := settings["estimate"]:
+        # Under 1,000 rows, the tuner scored all that the model had. Otherwise there is no telling.
+        estimate["held"] = (
+            estimate["rows"] if estimate["rows"] < 1000 else float(arrays["class_weights"].sum())
+        )
     for at, (encoder, likelihood, levels) in enumerate(
         zip(_take_encoders(settings["schema"]), settings.pop("models"), header.pop("levels"), strict=True)
     ):

@@ -2,14 +2,16 @@
 
 from tallybayes.classifier.part import Part
 from tallybayes.data.matrices import CATEGORIES, COUNTS, NUMBERS, MatrixSchema
-from tallybayes.data.schema import ColumnName
+from tallybayes.data.schema import ColumnName, Schema
 from tallybayes.data.text import STRINGS, TextSchema
+from tallybayes.encoders.fingerprints import FingerprintEncoder
 from tallybayes.encoders.matrix import MatrixEncoder
 from tallybayes.encoders.terms import TermEncoder
 from tallybayes.errors import TallyBayesError
 from tallybayes.models.categories import CategoryLikelihood
 from tallybayes.models.counts import CountLikelihood
 from tallybayes.models.gaussian import DIAGONAL, LAYOUTS, PER_CLASS, SHARED, GaussianLikelihood, GaussianView
+from tallybayes.models.seen_rows import SeenRowLikelihood
 from tallybayes.models.shrunk import ShrunkGaussianLikelihood
 from tallybayes.models.term_scores import View
 from tallybayes.models.terms import TermLikelihood
@@ -28,6 +30,7 @@ TRIPLES = TermSpace(3, 3, (UNIT,), opening=64), 0.1
 CHARACTER_RUNS = TermSpace(1, 1, (UNIT,), opening=64, characters=4), 0.3
 OPENING = TermSpace(1, 1, (UNIT,), opening=8), 0.1  # a title or subject says more than the rest
 _BLENDED_ALPHAS = (0.005, 0.05, 0.5)  # a decade apart, about the size of one term's share of a row
+_EVENT_WEIGHTS = {"multinomial": 0.4, "complement": 1.2}  # the complement copes better with unequal classes
 _DENSITY_ALPHA = 0.1
 
 
@@ -46,6 +49,11 @@ def text_parts(options: Options, schema: TextSchema) -> list[Part]:
     return [blended_terms(None, space, weight) for space, weight in spaces]
 
 
+def seen_rows(schema: Schema) -> Part:
+    """Return the last part of every blend, which knows the very rows that it has learnt."""
+    return Part.of(FingerprintEncoder.of(schema), SeenRowLikelihood())
+
+
 def blended_terms(
     column: ColumnName,
     space: TermSpace,
@@ -56,7 +64,8 @@ def blended_terms(
     views = [
         View(event, alpha, unit_length=True) for event in ("multinomial", "complement") for alpha in alphas
     ]
-    weights = [weight / 2 if view.alpha == alphas[len(alphas) // 2] else 0.0 for view in views]
+    middle = alphas[len(alphas) // 2]
+    weights = [weight * _EVENT_WEIGHTS[view.event] if view.alpha == middle else 0.0 for view in views]
     density = View("multinomial", _DENSITY_ALPHA, 1, 1) if COUNT in space.measures else None
     return Part.of(
         TermEncoder(column, space), TermLikelihood(space, dictionary, tuple(views), density), tuple(weights)

@@ -1,10 +1,11 @@
 """All that is chosen and not counted. A model is these plus a tally."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from tallybayes.classifier.estimate import Estimate
 from tallybayes.classifier.part import Part
 from tallybayes.data.examples import Label
 from tallybayes.data.schema import TEXT, Schema, Workload
@@ -12,15 +13,6 @@ from tallybayes.errors import TallyBayesError
 from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.records import require, stored
-
-
-@stored("estimate")
-class Estimate(NamedTuple):
-    """From leaving rows out while tuning. It flatters data whose rows are near-repeats of each other."""
-
-    accuracy: float
-    log_loss: float
-    rows: int
 
 
 @stored("settings")
@@ -32,7 +24,9 @@ class Settings:
     declared: tuple[Label, ...] = ()  # classes that persist, with rows or without
     priors: tuple[tuple[Label, float], ...] | None = None  # if given, once it is known whose each is
     biases: tuple[tuple[Label, float], ...] = ()
-    estimate: Estimate | None = None
+    estimate: Estimate | None = None  # read it through `Classifier.estimate`, which knows if it is stale
+    tuned_on: float | None = 0.0  # rows outside the commonest class; None for weights from format 1
+    retune_at: float | None = 0.0  # the weight held at which updates retune; None keeps the weights for good
     novelty_threshold: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
     label_column: str = "label"  # where data files have the label
     weight_column: str | None = None  # and where they have how many times each row counts
@@ -64,6 +58,34 @@ class Settings:
         bounds = np.cumsum([len(part.weights) for part in self.parts])[:-1]
         by_part = zip(self.parts, np.split(weights, bounds), strict=True)
         return replace(self, parts=tuple(replace(part, weights=tuple(own.tolist())) for part, own in by_part))
+
+    def frozen(self) -> "Settings":
+        """Return the settings for other rows: they keep their weights, and claim no accuracy."""
+        return replace(self, estimate=None, retune_at=None)
+
+    def only_for(self, labels: list[Label]) -> "Settings":
+        """Return the settings without the name of any other class."""
+        kept = set(labels)
+        estimate = self.estimate
+        if estimate:
+            estimate = replace(
+                estimate, recalls=tuple(entry for entry in estimate.recalls if entry[0] in kept)
+            )
+        return replace(
+            self, biases=tuple(entry for entry in self.biases if entry[0] in kept), estimate=estimate
+        )
+
+    def tuned_like(self, other: "Settings") -> "Settings":
+        """Return these settings with all that tuning chose for others that count alike."""
+        return replace(
+            self,
+            parts=other.parts,
+            biases=other.biases,
+            estimate=other.estimate,
+            tuned_on=other.tuned_on,
+            retune_at=other.retune_at,
+            novelty_threshold=other.novelty_threshold,
+        )
 
     def counting_difference(self, other: "Settings") -> str | None:
         """Say how the two count differently, if they do."""

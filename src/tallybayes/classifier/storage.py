@@ -9,6 +9,7 @@ import numpy as np
 
 from tallybayes.classifier import recipes  # noqa: F401 (registers the usual parts, which spares searching for them)
 from tallybayes.classifier.archive import damaged, read_archive, write_archive
+from tallybayes.classifier.backlog import Backlog
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.migration import migrate
 from tallybayes.classifier.settings import Settings
@@ -27,6 +28,7 @@ class Header:
     format: int
     settings: Settings
     labels: tuple[Label, ...]
+    backlog: Backlog | None = None
 
 
 def save(classifier: Classifier, path: str | os.PathLike[str], like: Sequence[str] = ()) -> None:
@@ -53,7 +55,9 @@ def contents(classifier: Classifier) -> tuple[object, dict[str, np.ndarray]]:
     arrays = {"class_weights": classifier.class_weights}
     for part, tally in enumerate(classifier.tallies):
         arrays |= prefixed(f"{part}/", tally.to_arrays())
-    return to_plain(Header(FORMAT, classifier.settings, tuple(classifier.labels)), arrays), arrays
+    return to_plain(
+        Header(FORMAT, classifier.settings, tuple(classifier.labels), classifier.backlog), arrays
+    ), arrays
 
 
 def restore(plain: object, arrays: dict[str, np.ndarray]) -> Classifier:
@@ -99,6 +103,8 @@ def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
     require(((weights >= 0) & (weights < 1e300)).all(), "a class weight is out of range")
     classifier = Classifier(settings.with_priors_for(labels))
     classifier.labels = labels
+    classifier.backlog = header.backlog
+    require(not header.backlog or header.backlog.views == len(settings.weights), "the kept scores disagree")
     classifier.class_weights = weights
     for at, part in enumerate(settings.parts):
         classifier.tallies[at] = part.likelihood.restore(section(f"{at}/", arrays), weights)

@@ -34,7 +34,6 @@ from tallybayes.models.gaussian import (
 from tallybayes.options import EVENT_MODELS, Options
 from tallybayes.tokens.terms import UNIT
 
-FEWEST_ROWS_FOR_BINS = 30
 _MOST_COVARIANCE_CELLS = 1 << 20  # past this, a blend's covariances cost more than they add
 _BLENDED_ALPHA = 0.5
 _NAME_WEIGHT = 0.3
@@ -91,8 +90,6 @@ def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict
     rows = sample.copies.sum()
     if name in bins:
         counts = [bins[name]]
-    elif options.kind == "auto" and rows < FEWEST_ROWS_FOR_BINS:
-        counts = []
     elif options.kind in ("auto", "categorical") or (options.kind in EVENT_MODELS and kind == DATE):
         # A histogram's best number of bins grows as the cube root of the rows. The finer one catches spikes.
         coarse = max(round(rows ** (1 / 3) / 2), 3)

@@ -18,10 +18,10 @@ def show_summary(summary: dict[str, Any], whole: bool) -> None:
     elif slots := max(part.get("hashed_slots", 0) for part in summary["parts"]):
         console.show("", f"Terms are hashed into {slots:,} slots, to bound memory.")
     if summary["estimate"]:
-        _show_estimate(summary["estimate"])
-    elif is_blend:
+        show_estimate(summary["estimate"])
+    elif summary["model"] == "auto":
         console.show(
-            "", "The weights are defaults: there were too few rows to tune them or to estimate accuracy."
+            "", "No estimate of accuracy: the weights were not tuned on these rows, or they are too few."
         )
 
 
@@ -41,7 +41,7 @@ def _show_parts(parts: list[dict[str, Any]], is_blend: bool, by_weight: bool) ->
     console.show_table(rows, last_left=True)
 
 
-def _show_estimate(estimate: dict[str, Any]) -> None:
+def show_estimate(estimate: dict[str, Any]) -> None:
     baseline = estimate.get("baseline")
     against = "" if baseline is None else f" (always the commonest class: {baseline:.1%})"
     console.show(

@@ -10,4 +10,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    updating.update(arguments, "Forgot", lambda classifier, batches: classifier.forget(batches))
+    from tallybayes.tuning.updating import forget
+
+    updating.update(arguments, "Forgot", forget)

@@ -6,8 +6,15 @@ from tallybayes.cli import updating
 
 def configure(parser: argparse.ArgumentParser) -> None:
     updating.add_arguments(parser)
+    parser.add_argument("--no-retune", action="store_true", help="keep a blend's weights as they are")
     shared.example(parser, run, "learn reviews.model more.csv")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    updating.update(arguments, "Learnt", lambda classifier, batches: classifier.learn(batches))
+    from tallybayes.tuning.updating import learn
+
+    updating.update(
+        arguments,
+        "Learnt",
+        lambda classifier, batches: learn(classifier, batches, retune=not arguments.no_retune),
+    )

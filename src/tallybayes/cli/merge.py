@@ -5,7 +5,9 @@ from tallybayes.errors import TallyBayesError, TallyError
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("models", metavar="MODEL", nargs="+", help="the first gives the scoring settings")
+    parser.add_argument(
+        "models", metavar="MODEL", nargs="+", help="the one that was tuned on most rows gives the weights"
+    )
     parser.add_argument("-o", "--output", metavar="MODEL", required=True, help="the file to write")
     shared.add_json(parser)
     shared.example(parser, run, "merge january.model february.model -o both.model")
@@ -16,6 +18,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.classifier import storage
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.keys import label_key
+    from tallybayes.tuning.updating import merge_in
 
     shared.check_model_output(arguments.output, [])
     with inputs.model_lock(arguments.output):
@@ -29,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
                         raise TallyError(
                             f"its class {label!r} is {own!r} in an earlier model: train it with --like"
                         )
-                merged.merge_in(other)
+                merge_in(merged, other)
             except TallyBayesError as error:
                 raise TallyError(f"{path}: {error}") from None
         storage.save(merged, arguments.output, like=arguments.models)

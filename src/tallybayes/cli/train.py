@@ -101,7 +101,7 @@ def _train_like(arguments: argparse.Namespace) -> "tuple[Classifier, int]":
     with inputs.open_data_for(like.settings.schema, arguments, label) as source:
         weight = inputs.weight_column(like.settings, arguments, source)
         classifier, unlabelled = fit(
-            arguments, source, like.settings, files.reading(like), label, like.labels, weight
+            arguments, source, like.settings.frozen(), files.reading(like), label, like.labels, weight
         )
     classifier.settings = replace(
         classifier.settings, label_column=source.find(label) or label, weight_column=weight

@@ -28,6 +28,7 @@ def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any]
     with inputs.model_lock(output):
         classifier = storage.load(arguments.model)
         before = set(classifier.labels)
+        tuned_on = classifier.settings.tuned_on
         with inputs.labelled_for(classifier, arguments) as data:
             change(classifier, data())
         if arguments.weight and arguments.weight not in classifier.settings.schema.kinds:
@@ -46,4 +47,7 @@ def update(arguments: argparse.Namespace, verb: str, change: Callable[[Any, Any]
             + f" New: {', '.join(new[:10])}." * bool(new)
             + inputs.left_out(data.unlabelled)
         )
+        if verb == "Learnt" and classifier.settings.tuned_on not in (tuned_on, 0.0):
+            console.show("The blend was retuned.")
+            describing.show_estimate(facts["estimate"])
     return facts

@@ -30,11 +30,7 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(cls, examples: Examples, bound: int = _NO_BOUND) -> "Sample":
-        keys = np.array(
-            [zlib.crc32(str(label).encode(errors="replace")) for label in examples.labels], np.uint64
-        )
-        keys = keys[examples.codes]
-        sizes = _hash(examples.rows, keys)
+        keys, sizes = row_keys(examples)
         return cls(examples, keys, np.ones(len(keys)), sizes, bound, len(keys))._compacted()
 
     @classmethod
@@ -44,6 +40,11 @@ class Sample(NamedTuple):
         examples, keys, copies, sizes, bounds, seen = zip(*samples, strict=True)
         arrays = np.concatenate(keys), np.concatenate(copies), np.concatenate(sizes)
         return cls(Examples.joined(examples), *arrays, min(bounds), sum(seen))._compacted()
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether it has every row of the input."""
+        return bool(self.copies.sum() == self.rows_seen)
 
     def first(self, count: int) -> "Sample":
         """A smaller sample."""
@@ -68,16 +69,39 @@ class Sample(NamedTuple):
         return Sample(examples, self.keys[rows], copies[:kept], self.sizes[rows], bound, self.rows_seen)
 
 
-def draw_sample(batches: Iterable[Examples]) -> Sample:
-    pieces: list[Sample] = []
-    for batch in batches:
+class Sampler:
+    """Draws a sample from batches as they go by, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._pieces: list[Sample] = []
+
+    def add(self, batch: Examples) -> Examples:
+        """Take note of a batch, and hand it on."""
+        pieces = self._pieces
         pieces.append(Sample.of(batch, pieces[0].bound if pieces else _NO_BOUND))
         waiting = pieces[1:]
         rows = sum(len(piece.keys) for piece in waiting)
         size = sum(piece.sizes.sum() for piece in waiting)
         if rows > SAMPLE_ROWS // 2 or size > SAMPLE_BYTES // 2 or len(waiting) > 200:
-            pieces = [Sample.joined(pieces)]
-    return Sample.joined(pieces)
+            self._pieces = [self.sample()]
+        return batch
+
+    def sample(self) -> Sample:
+        return Sample.joined(self._pieces)
+
+
+def draw_sample(batches: Iterable[Examples]) -> Sample:
+    sampler = Sampler()
+    for batch in batches:
+        sampler.add(batch)
+    return sampler.sample()
+
+
+def row_keys(examples: Examples) -> tuple[np.ndarray, np.ndarray]:
+    """Return a hash of each row with its label, and the rows' sizes in bytes."""
+    by_label = [zlib.crc32(str(label).encode(errors="replace")) for label in examples.labels]
+    keys = np.array(by_label, np.uint64)[examples.codes]
+    return keys, _hash(examples.rows, keys)
 
 
 def _hash(rows: Rows, keys: np.ndarray) -> np.ndarray:

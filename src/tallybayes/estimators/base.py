@@ -18,7 +18,8 @@ from tallybayes.classifier import density, novelty, shares, storage
 from tallybayes.classifier.answers import UNDECIDED
 from tallybayes.classifier.core import Classifier, label_array
 from tallybayes.classifier.decisions import Decider, Rule, checked_top
-from tallybayes.classifier.settings import Estimate, Settings
+from tallybayes.classifier.estimate import Estimate
+from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, as_classes, encode_labels, warn_of_twins
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
@@ -26,7 +27,7 @@ from tallybayes.errors import DataError, TallyError
 from tallybayes.io.keys import is_integer
 from tallybayes.models import bayes
 from tallybayes.options import Options
-from tallybayes.tuning import fitting, tuner
+from tallybayes.tuning import fitting, tuner, updating
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
@@ -49,34 +50,43 @@ class Estimator(ClassifierMixin, BaseEstimator):
             classifier.settings = replace(classifier.settings, label_column=name)
         return self.adopt(classifier)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Add rows, which may bring new words, categories and classes. `classes` are declared: they persist."""
+    def partial_fit(
+        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, retune: bool = True
+    ) -> Self:
+        """Add rows, which may bring new words, categories and classes. `classes` are declared: they persist.
+
+        A blend retunes whenever its rows have doubled, unless `retune` is false.
+        """
         declared = [] if classes is None else encode_labels(list(classes))[0]
         if self._fitted is None:
             return self.adopt(self._first_partial_fit(X, y, sample_weight, declared))
         classifier = self._updatable()
         count = len(classifier.labels)
-        classifier.learn([self._labelled(X, y, sample_weight)], as_classes(declared, classifier.labels))
+        examples = self._labelled(X, y, sample_weight)
+        updating.learn(classifier, [examples], as_classes(declared, classifier.labels), retune)
         if len(classifier.labels) > count:
             warn_of_twins(classifier.labels)
         return self
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take away rows that were learnt. If that is impossible, raise and change nothing."""
-        self._updatable().forget([self._labelled(X, y, sample_weight)])
+        updating.forget(self._updatable(), [self._labelled(X, y, sample_weight)])
         return self
 
     def merge(self, other: "Estimator") -> Self:
-        """A new model that holds the rows of both, with this one's scoring settings."""
+        """A new model that holds the rows of both, with this one's parameters and the better-founded blend."""
         if not isinstance(other, Estimator):
             raise TallyError(f"cannot merge with a {type(other).__name__}, which is not a tallybayes model")
-        return clone(self).adopt(self._held().merged(other._held()))
+        ours = self._held()
+        merged = ours.merged(ours.blank())
+        updating.merge_in(merged, other._held())
+        return clone(self).adopt(merged)
 
     def blank(self) -> Self:
-        """A model with the same settings and no rows. Fitting it tunes nothing."""
+        """A model with the same settings and no rows. It keeps its weights, whatever it learns."""
         blank = clone(self)
         if self._fitted is not None:
-            blank._fixed = self._fitted.settings
+            blank._fixed = self._fitted.settings.frozen()
         return blank
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -380,8 +390,8 @@ class SelfTuning(Generative):
 
     @property
     def estimate_(self) -> Estimate | None:
-        """Accuracy and log-loss by leave-one-out, if the model was tuned."""
-        return self.classifier_.settings.estimate
+        """Accuracy and log-loss on left-out rows, or None if none is known for the model as it now is."""
+        return self.classifier_.estimate
 
 
 def labelled(rows: Rows, y: Any, sample_weight: Any) -> Examples:

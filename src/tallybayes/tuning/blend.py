@@ -1,4 +1,4 @@
-"""Fitting a blend: a weight for each view and a bias for each class, by log-loss on left-out evidence."""
+"""Fitting a blend: a weight for each view and a bias for each class, by log-loss on left-out scores."""
 
 import itertools
 from typing import NamedTuple
@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 MAX_FREE_WEIGHTS = 160  # Newton's method is quadratic in these; more views than this share weights
-_BIAS_L2_PENALTY = 2.0  # a prior of about ±0.7 on each bias
+_L2_PENALTY = 2.0
+_CAUTION = 400.0  # over the rows, more penalty: a few rows don't show what each view is worth
+_BIAS_L2_PENALTY = 4.0  # a prior of ±0.5 on each bias
+_LEAST_SPREAD = 0.05
+_PROBE_CELLS = 1 << 16  # rows × classes that are enough to find a scale
 _CONVERGED = 1e-4  # log-loss a row that a further step would gain
 _MAX_STEPS = 40
 
@@ -14,8 +18,7 @@ _MAX_STEPS = 40
 class Blend(NamedTuple):
     weights: np.ndarray  # one a view
     biases: np.ndarray  # one a class
-    accuracy: float  # on the rows that it was fitted to
-    log_loss: float
+    by_row: np.ndarray  # rows × views: for each row, the weights that the other rows would have chosen
 
 
 def fit_blend(
@@ -24,37 +27,71 @@ def fit_blend(
     row_weights: np.ndarray,
     log_priors: np.ndarray,
     defaults: np.ndarray,
-    l2_penalty: np.ndarray | float,
-    constraints: np.ndarray | None = None,
 ) -> Blend:
-    """Minimise the log-loss of `softmax(log_priors + biases + weights · evidence)`.
+    """Minimise the log-loss of `softmax(log_priors + biases + weights · scores)`.
 
-    `scores` is rows × views × classes. Each weight is drawn to its default by a Gaussian prior of
-    precision `l2_penalty`, so that few rows move it little. No entry of `floors @ weights` is negative or,
-    without `constraints`, no weight.
+    `scores` is rows × views × classes, and `log_priors` is one row or rows × classes. `row_weights` add up to
+    the number of independent examples. No weight is negative: the difference of two views can show which class
+    a row was left out of, and it doesn't last as the tally grows.
     """
-    rows, views, classes = scores.shape
-    l2_penalty = np.broadcast_to(l2_penalty, views)
-    # Relative to the true class, which makes the gradient a plain expectation; and with views outermost.
-    margins = (scores - scores[np.arange(rows), :, labels][:, :, None]).transpose(1, 2, 0)
-    ties = _ties(margins, row_weights) if constraints is None else None
+    rows, _, classes = scores.shape
+    margins = _margins(scores, labels)
+    offsets = np.ascontiguousarray(np.broadcast_to(log_priors, (rows, classes)).T, float)
+    centre, l2_penalty = weight_prior(scores, labels, row_weights, log_priors, defaults)
+    ties = _ties(margins, row_weights)
     if ties is not None:
-        members = ties.sum(axis=1)
         margins = np.tensordot(ties, margins, 1)
-        defaults = ties @ defaults / members
+        centre = ties @ centre / ties.sum(axis=1)
         l2_penalty = ties @ l2_penalty
-    problem = _Problem(np.ascontiguousarray(margins), labels, row_weights, log_priors)
-    centre = np.append(defaults, np.zeros(classes))
-    constraints = np.pad(
-        np.eye(len(defaults)) if constraints is None else constraints, ((0, 0), (0, classes))
-    )
-    point = _minimise(problem, centre, np.append(l2_penalty, np.full(classes, _BIAS_L2_PENALTY)), constraints)
+    problem = _Problem(margins, labels, row_weights, offsets)
+    l2_penalty = np.append(l2_penalty, np.full(classes, _BIAS_L2_PENALTY))
+    point, probabilities, hessian = _minimise(problem, np.append(centre, np.zeros(classes)), l2_penalty)
     point[np.abs(point) < 1e-9] = 0.0  # a view of no weight is never scored
-    loss, probabilities = problem.loss(point)
     weights = point[:-classes]
-    total = row_weights.sum()
-    accuracy = row_weights @ (probabilities.argmax(axis=0) == labels) / total
-    return Blend(weights if ties is None else weights @ ties, point[-classes:], accuracy, loss / total)
+    by_row = weights + problem.influences(probabilities, hessian, weights > 0)
+    if ties is not None:
+        weights = weights @ ties
+        by_row = by_row @ ties
+    return Blend(weights, point[-classes:], by_row)
+
+
+def weight_prior(
+    scores: np.ndarray,
+    labels: np.ndarray,
+    row_weights: np.ndarray,
+    log_priors: np.ndarray,
+    defaults: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the centre and precision of each weight's Gaussian prior, for the arguments of `fit_blend`.
+
+    Defaults know the views' proportions better than their overall scale, so the centre is the defaults times
+    the best scale. A view whose scores vary little needs a larger weight, and so gets more room.
+    """
+    rows, _, classes = scores.shape
+    probe = slice(0, None, rows * classes // _PROBE_CELLS + 1)
+    margins = _margins(scores[probe], labels[probe])
+    offsets = np.ascontiguousarray(np.broadcast_to(log_priors, (rows, classes))[probe].T, float)
+    blended = np.tensordot(defaults, margins, 1)
+    examples = row_weights.sum()
+    probe_weights = row_weights[probe] * examples / row_weights[probe].sum()
+    problem = _Problem(blended[None], labels[probe], probe_weights, offsets)
+    # Bisection on the slope, with a standard normal prior on the scale's logarithm.
+    log_scale = -2.0
+    for step in 4.0 * 0.5 ** np.arange(9):
+        scale = np.exp(log_scale)
+        _, probabilities = problem.loss(np.append(scale, np.zeros(classes)))
+        slope = scale * (blended * probabilities).sum(axis=0) @ probe_weights + log_scale
+        log_scale -= step * np.sign(slope)
+    spreads = np.sqrt(np.minimum(margins.var(axis=1), 1e4).mean(axis=1))
+    l2_penalty = (_L2_PENALTY + _CAUTION / examples) * np.maximum(spreads, _LEAST_SPREAD)
+    return defaults * np.exp(log_scale), l2_penalty / np.exp(log_scale)
+
+
+def _margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Return views × classes × rows, relative to the true class, which makes the gradient a plain expectation."""
+    rows, views, classes = scores.shape
+    own = scores[np.arange(rows), :, labels].T[:, None]
+    return np.subtract(scores.transpose(1, 2, 0), own, out=np.empty((views, classes, rows)), dtype=float)
 
 
 def _ties(margins: np.ndarray, row_weights: np.ndarray) -> np.ndarray | None:
@@ -76,20 +113,22 @@ class _Problem:
         self.margins = margins
         self.labels = labels
         self.row_weights = row_weights
-        self.log_priors = log_priors
+        self.log_priors = log_priors  # classes × rows
         self.views, self.classes, self.rows = margins.shape
         self.class_weights = np.bincount(labels, row_weights, self.classes)
 
     def loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The summed loss, and the probabilities as classes × rows."""
-        offsets = self.log_priors + point[self.views :]
-        scores = np.tensordot(point[: self.views], self.margins, 1) + offsets[:, None]
+        offsets = self.log_priors + point[self.views :, None]
+        own = offsets[self.labels, np.arange(self.rows)]
+        scores = np.tensordot(point[: self.views], self.margins, 1)
+        scores += offsets
         top = scores.max(axis=0)
         scores -= top
-        np.exp(scores, out=scores)
+        np.exp(np.maximum(scores, -100.0, out=scores), out=scores)  # tinier results are slow
         total = scores.sum(axis=0)
         scores /= total
-        return float(self.row_weights @ (top + np.log(total) - offsets[self.labels])), scores
+        return float(self.row_weights @ (top + np.log(total) - own)), scores
 
     def derivatives(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weighted = probabilities * self.row_weights
@@ -106,11 +145,29 @@ class _Problem:
         between_biases = np.diag(weighted.sum(axis=1)) - weighted @ probabilities.T
         return gradient, np.block([[cells @ cells.T, mixed], [mixed.T, between_biases]])
 
+    def influences(self, probabilities: np.ndarray, hessian: np.ndarray, free: np.ndarray) -> np.ndarray:
+        """Return how the weights would change without each row, by one Newton step: rows × views.
+
+        Judged by weights that it helped to choose, a row would overestimate the blend (Rad and Maleki, 2020).
+        """
+        gradients = np.einsum("vcr,cr->rv", self.margins, probabilities)
+        steps = np.zeros_like(gradients)
+        places = free.nonzero()[0]
+        steps[:, places] = gradients[:, places] @ np.linalg.inv(hessian[np.ix_(places, places)])
+        # The row's own curvature goes with it, which lengthens the step.
+        moves = np.einsum("vcr,vr->cr", self.margins, np.ascontiguousarray(steps.T))
+        gains = (gradients * steps).sum(axis=1)
+        curvatures = (probabilities * moves * moves).sum(axis=0) - gains * gains
+        amounts = np.minimum(self.row_weights, 1.0)
+        leverages = (amounts * curvatures / np.maximum(gains, 1e-300)).clip(0.0, 0.9)
+        return steps * (amounts / (1 - leverages))[:, None]
+
 
 def _minimise(
-    problem: _Problem, centre: np.ndarray, l2_penalty: np.ndarray, constraints: np.ndarray
-) -> np.ndarray:
-    """Newton's method with `floors @ point >= 0`, and a backtracking line search."""
+    problem: _Problem, centre: np.ndarray, l2_penalty: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Run Newton's method with no weight below zero. Return the point, its probabilities and the last Hessian."""
+    constraints = np.eye(problem.views, len(centre))
 
     def objective(point: np.ndarray) -> tuple[float, np.ndarray]:
         loss, probabilities = problem.loss(point)
@@ -118,15 +175,12 @@ def _minimise(
 
     point = centre
     value, probabilities = objective(point)
-    # Where the defaults are overconfident the loss is nearly linear, and Newton's steps are wild.
-    while (halved := objective(point / 2))[0] < value:
-        point = point / 2
-        (value, probabilities) = halved
     for _ in range(_MAX_STEPS):
         gradient, hessian = problem.derivatives(probabilities)
         gradient += l2_penalty * (point - centre)
-        # By the dual: find how hard each floor must push back on the free step.
-        solved = np.linalg.solve(hessian + np.diag(l2_penalty), np.column_stack([-gradient, constraints.T]))
+        hessian += np.diag(l2_penalty)
+        # By the dual: find how hard each constraint must push back on the free step.
+        solved = np.linalg.solve(hessian, np.column_stack([-gradient, constraints.T]))
         free = solved[:, 0]
         responses = solved[:, 1:]
         step = free + responses @ _nonnegative_minimum(constraints @ responses, constraints @ (point + free))
@@ -135,13 +189,13 @@ def _minimise(
             trial = point + length * step
             if (tried := objective(trial))[0] <= value - 0.05 * length * gain:
                 point = trial
-                (value, probabilities) = tried
+                value, probabilities = tried
                 break
         else:
             break
         if gain < 2 * _CONVERGED * problem.class_weights.sum():
             break
-    return point
+    return point, probabilities, hessian
 
 
 def _nonnegative_minimum(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:

@@ -16,13 +16,14 @@ from tallybayes.data.schema import Schema
 from tallybayes.data.text import TextSchema
 from tallybayes.errors import DataError
 from tallybayes.options import TABLE, Options
-from tallybayes.tuning.tuner import tune
+from tallybayes.tuning.tuner import settle, tune
 
 if TYPE_CHECKING:
     from tallybayes.data.table import TableSchema
 
 MAX_VOCABULARY_BYTES = 400 << 20  # bytes of exact terms, past which they are hashed
 _MAX_SLOT_BYTES = 100 << 20  # for one space's slots, with up to 20 classes in each
+_LIGHTEST_ROWS = 0.02
 
 
 class Data(Protocol):
@@ -50,9 +51,14 @@ class LocalData:
 
 
 def fit(
-    options: Options, schema: Schema, data: Data, classes: Sequence[Label] = (), bounded: bool = False
+    options: Options,
+    schema: Schema,
+    data: Data,
+    classes: Sequence[Label] = (),
+    bounded: bool = False,
+    tuned: bool = True,
 ) -> Classifier:
-    """Choose settings, count and tune. If `bounded`, a huge vocabulary is hashed."""
+    """Choose settings, count and, if `tuned`, tune. If `bounded`, a huge vocabulary is hashed."""
     sample = _sample_for(options, schema, data)
     settings = choose_settings(options, schema, sample, classes)
     max_bytes = (
@@ -76,15 +82,19 @@ def fit(
     if not classifier.class_weights.any():
         raise no_rows_error()
     if settings.is_blend and sample:
+        _check_weights_are_counts(sample)
         settle(classifier)
-        tune(classifier, sample)
+        if tuned:
+            tune(classifier, sample)
     return classifier
 
 
-def fit_to_plan(plan: Settings | Options, schema: Schema, data: Data, bounded: bool = False) -> Classifier:
+def fit_to_plan(
+    plan: Settings | Options, schema: Schema, data: Data, bounded: bool = False, tuned: bool = True
+) -> Classifier:
     """A whole fit. With settings for a plan it only counts."""
     if isinstance(plan, Options):
-        classifier = fit(plan, schema, data, bounded=bounded)
+        classifier = fit(plan, schema, data, bounded=bounded, tuned=tuned)
         settle(classifier)
     elif not (classifier := data.tally(plan, None)).class_weights.any():
         raise no_rows_error()
@@ -113,21 +123,12 @@ def choose_settings(
 
         assert sample is not None
         schema, parts = table_parts(options, cast("TableSchema", schema), sample)
+    if options.kind == "auto":
+        parts.append(recipes.seen_rows(schema))
     settings = Settings(options, schema, tuple(parts), tuple(classes), _priors_by_label(options))
     if options.hash_slots:
         settings = _with_slots(settings, options.hash_slots, options.hash_slots)
     return settings.with_priors_for(list(classes))
-
-
-def settle(classifier: Classifier) -> None:
-    """Fix the settings that follow a tally, so that leaving out a row changes only that row's statistics."""
-    settings = classifier.settings
-    likelihoods = [
-        part.likelihood.settled(tally) for part, tally in zip(settings.parts, classifier.tallies, strict=True)
-    ]
-    if any(new is not part.likelihood for new, part in zip(likelihoods, settings.parts, strict=True)):
-        parts = (replace(part, likelihood=new) for new, part in zip(likelihoods, settings.parts, strict=True))
-        classifier.rescore(replace(settings, parts=tuple(parts)))
 
 
 def rescored(settings: Settings, options: Options) -> Settings | None:
@@ -139,6 +140,17 @@ def rescored(settings: Settings, options: Options) -> Settings | None:
         parts = tuple(replace(part, likelihood=part.likelihood.rescored(options)) for part in parts)
     priors = settings.priors if options.priors == settings.options.priors else _priors_by_label(options)
     return replace(settings, options=options, parts=parts, priors=priors)
+
+
+def _check_weights_are_counts(sample: Sample) -> None:
+    """Refuse weights so small that smoothing would drown the rows, as when they were made to sum to 1."""
+    weights = sample.examples.weights / sample.copies
+    total = sample.examples.weights.sum() * sample.rows_seen / sample.copies.sum()
+    if weights.max() < _LIGHTEST_ROWS or (sample.rows_seen > 2 and total < 1.5):
+        raise DataError(
+            f"row weights are counts of rows, so these {sample.rows_seen:,} rows count as only about {total:.3g}:"
+            " scale the weights so that their mean is about 1"
+        )
 
 
 def _priors_by_label(options: Options) -> tuple[tuple[Label, float], ...] | None:

@@ -1,7 +1,7 @@
 """Cross-validation: rows are encoded once, and each fold is scored against the tally less itself."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -11,12 +11,12 @@ from tallybayes.classifier.core import BatchStats, Classifier
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.rows import even_slices, take
-from tallybayes.errors import DataError, TallyError
+from tallybayes.errors import DataError
 from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.parallel import map_in_order
 from tallybayes.tuning import fitting
-from tallybayes.tuning.leave_one_out import leave_one_out
+from tallybayes.tuning.leave_one_out import leave_one_out, trained
 
 Split = tuple[np.ndarray, np.ndarray]  # the rows to learn, and the rows to score
 Fit = Callable[[Examples], Classifier]
@@ -142,7 +142,7 @@ def score_splits(
         times = np.bincount(train, minlength=count)
         tested = np.bincount(test, minlength=count) > 0
         is_most = times.max() == 1 and len(train) > count / 2
-        with _trained(whole, counts_of(1 - times) if is_most else None, counts_of(times)) as classifier:
+        with trained(whole, counts_of(1 - times) if is_most else None, counts_of(times)) as classifier:
 
             def score(piece: _Piece, classifier: Classifier = classifier, tested: np.ndarray = tested) -> Any:
                 kept = tested[piece.positions].nonzero()[0]
@@ -182,7 +182,7 @@ def _exact_leave_one_out(
     for row in inexact.nonzero()[0].tolist():
         alone = examples.cut(slice(row, row + 1))
         inputs = classifier.encode(alone.rows)
-        with _trained(classifier, iter([classifier.count(inputs, *alone[1:])]), all_but(row)) as rest:
+        with trained(classifier, iter([classifier.count(inputs, *alone[1:])]), all_but(row)) as rest:
             probabilities[row] = 0.0
             probabilities[row, places_in(everyone, rest.labels)] = rest.score_encoded(
                 inputs, bayes.Output.PROBABILITY
@@ -193,26 +193,4 @@ def _exact_leave_one_out(
 def without(classifier: Classifier, examples: Examples) -> AbstractContextManager[Classifier]:
     """For the while, the classifier less these rows, or with them still if precision would be lost."""
     as_it_is = (classifier.stats() for _ in range(1))
-    return _trained(classifier, iter([classifier.count_batches([examples])]), as_it_is)
-
-
-@contextmanager
-def _trained(
-    whole: Classifier, less: Iterator[BatchStats] | None, of: Iterator[BatchStats]
-) -> Iterator[Classifier]:
-    """A classifier `of` some counts: for the while, `whole` `less` the others, if that keeps its precision."""
-    removed = []
-    classifier = whole
-    try:
-        for stats in less or ():
-            whole.prepare_subtraction(stats)()
-            removed.append(stats)
-    except TallyError:
-        less = None
-    if less is None:
-        classifier = whole.blank()
-        for stats in of:
-            classifier.add(stats)
-    yield classifier
-    for stats in removed:
-        whole.add(stats)
+    return trained(classifier, iter([classifier.count_batches([examples])]), as_it_is)

@@ -1,25 +1,27 @@
-"""Scoring each learnt row against the tally less that row."""
+"""Scoring learnt rows against the tally less themselves."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import reduce
 
 import numpy as np
 
-from tallybayes.classifier.core import Classifier
+from tallybayes.classifier.core import BatchStats, Classifier, Inputs
 from tallybayes.data.examples import Examples, places_in
 from tallybayes.data.rows import Rows
+from tallybayes.errors import TallyError
 from tallybayes.models import bayes
 from tallybayes.models.base import LeftOut
 from tallybayes.parallel import map_in_order
 
-_Use = Callable[[slice, LeftOut, list[np.ndarray]], None]
+_Use = Callable[[slice, Inputs, LeftOut, list[np.ndarray]], None]
 
 
 def view_log_likelihoods(classifier: Classifier, rows: Rows, left_out: LeftOut) -> np.ndarray:
     """Return every view's left-out scores, rows × views × classes."""
     scores = np.empty((len(rows), len(classifier.settings.weights), len(classifier.labels)))
 
-    def use(chunk: slice, _: LeftOut, by_part: list[np.ndarray]) -> None:
+    def use(chunk: slice, _inputs: Inputs, _left_out: LeftOut, by_part: list[np.ndarray]) -> None:
         np.concatenate(by_part, axis=1, out=scores[chunk])
 
     _score_chunks(classifier, rows, left_out, True, use)
@@ -37,10 +39,11 @@ def leave_one_out(
     class_weights = classifier.class_weights[labels]
     emptied = class_weights - examples.weights <= 1e-9 * class_weights
 
-    def use(chunk: slice, left_out: LeftOut, by_part: list[np.ndarray]) -> None:
+    def use(chunk: slice, inputs: Inputs, left_out: LeftOut, by_part: list[np.ndarray]) -> None:
         scores = np.ascontiguousarray(by_part[0][:, 0])
         for more in by_part[1:]:
             scores += more[:, 0]
+        classifier.correct(scores, inputs, left_out)
         priors = parameters.log_priors
         if settings.learns_priors:
             # A row's absence changes only its own class's prior, the rest being a constant.
@@ -51,6 +54,28 @@ def leave_one_out(
 
     inexact = _score_chunks(classifier, examples.rows, LeftOut(labels, examples.weights), False, use)
     return posteriors, inexact | emptied
+
+
+@contextmanager
+def trained(
+    whole: Classifier, less: Iterator[BatchStats] | None, of: Iterator[BatchStats]
+) -> Iterator[Classifier]:
+    """A classifier `of` some counts: for the while, `whole` `less` the others, if that keeps its precision."""
+    removed = []
+    classifier = whole
+    try:
+        for stats in less or ():
+            whole.prepare_subtraction(stats)()
+            removed.append(stats)
+    except TallyError:
+        less = None
+    if less is None:
+        classifier = whole.blank()
+        for stats in of:
+            classifier.add(stats)
+    yield classifier
+    for stats in removed:
+        whole.add(stats)
 
 
 def _score_chunks(
@@ -65,7 +90,7 @@ def _score_chunks(
         taken = LeftOut(left_out.labels[chunk], left_out.weights[chunk])
         results = classifier.map_parts(lambda part: scorers[part].left_out(inputs[part], taken, by_view))
         inexact[chunk] = reduce(np.logical_or, [flags for _, flags in results])
-        use(chunk, taken, [scores for scores, _ in results])
+        use(chunk, inputs, taken, [scores for scores, _ in results])
 
     list(map_in_order(score, classifier.slices(rows, len(classifier.settings.weights) if by_view else 1)))
     return inexact

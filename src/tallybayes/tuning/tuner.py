@@ -1,81 +1,53 @@
-"""Tuning a blend: score sampled rows against the tally less themselves, and fit the views' weights to that."""
+"""Tuning a blend: fit the views' weights to the scores of left-out rows, and estimate how good it is."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from tallybayes.classifier import novelty
+from tallybayes.classifier.backlog import Scored
 from tallybayes.classifier.core import Classifier
-from tallybayes.classifier.settings import Estimate
-from tallybayes.data.examples import places_in
+from tallybayes.classifier.coverage import Coverage
+from tallybayes.classifier.estimate import Estimate
 from tallybayes.data.sample import Sample
 from tallybayes.errors import DataError, NotHeldError, TallyBayesError, TallyError
-from tallybayes.models.base import LeftOut
+from tallybayes.models import bayes
 from tallybayes.options import TEXT
 from tallybayes.tuning.blend import fit_blend
-from tallybayes.tuning.leave_one_out import view_log_likelihoods
+from tallybayes.tuning.held_out import score_learnt, score_unseen
 
+FEWEST_ROWS_TO_TUNE = 10
+MOST_CLASSES = 3000  # fitting their biases takes cubic time
+RETUNING_GROWTH = 2.0
 # Rows × views × classes. A few dozen weights need only some thousands of rows.
 _TEXT_SCORES = 8 << 20
 _TABLE_SCORES = 3 << 20
 _FEWEST_ROWS = 1000
+_MOST_TABLE_ROWS = 8000
 _MOST_SCORES = 32 << 20
 _MOST_BYTES = 512 << 20  # of sampled rows, times classes: what scoring long texts costs
-_TEXT_L2_PENALTY = 3.0
-_TABLE_L2_PENALTY = 4.0
-_CAUTION = 500.0  # a few texts share too few words to show what each view is worth
-_TERM_AMOUNTS = (0.0, 0.2, 2.0, 200.0)  # in a class: about none, one row's worth, ten and a thousand
-_FEWEST_ROWS_TO_TUNE = 10
-_MOST_CLASSES = 3000  # fitting their biases takes cubic time
-_HEAVIEST_ROW = 10.0  # times the median: a text that came a thousand times is still one example
+_WORST_LOSS = 30.0
 
 
 def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> bool:
-    """False if there is too little to tune on. Unless `learnt`, the classifier doesn't hold the rows."""
-    settings = classifier.settings
-    classes = len(classifier.labels)
-    is_text = settings.options.input == TEXT
-    scores_a_row = len(settings.weights) * classes
-    if classes > _MOST_CLASSES:
+    """Tune on a sample, or return False if it is too small. Unless `learnt`, the classifier doesn't hold it."""
+    if not 2 <= len(classifier.labels) <= MOST_CLASSES or not len(sample.keys):
         return False
-    wanted = max((_TEXT_SCORES if is_text else _TABLE_SCORES) // scores_a_row, _FEWEST_ROWS)
-    affordable = max(int(sample.sizes.cumsum().searchsorted(_MOST_BYTES // classes)), _FEWEST_ROWS)
-    sample = sample.first(min(wanted, affordable, _MOST_SCORES // scores_a_row))
-    examples = sample.examples
-    labels = places_in(classifier.labels, examples.labels)[examples.codes]
-    taken, row_weights = _what_to_leave_out(sample, labels, is_text)
-    left_out = LeftOut(labels, taken * learnt)
-    log_priors = classifier.parameters.log_priors[0]
-    # A row can't be judged if nothing else of its class remains.
-    usable = (labels >= 0) & (left_out.weights < (1 - 1e-9) * classifier.class_weights[labels])
-    usable &= np.isfinite(log_priors[labels])
-    rows = usable.nonzero()[0]
-    if len(rows) < _FEWEST_ROWS_TO_TUNE or len(np.unique(labels[rows])) < 2:
-        return False
-    if not usable.all():
-        examples = examples.take(rows)
-        left_out = LeftOut(labels[rows], left_out.weights[rows])
-    scores = view_log_likelihoods(classifier, examples.rows, left_out)
-    row_weights = row_weights[rows]
-    blend = fit_blend(
-        scores,
-        left_out.labels,
-        row_weights,
-        np.maximum(log_priors, -700.0),
-        settings.default_weights,
-        l2_penalty=_TEXT_L2_PENALTY + _CAUTION / len(rows) if is_text else _TABLE_L2_PENALTY,
-        constraints=_smoothing_constraints([part.likelihood for part in settings.parts]) if is_text else None,
+    settle(classifier)
+    most = rows_to_score(classifier, sample)
+    scored = (
+        score_learnt(classifier, sample, most) if learnt else score_unseen(classifier, sample.first(most))
     )
-    biases = tuple(zip(classifier.labels, blend.biases.tolist(), strict=True))
-    estimate = Estimate(float(blend.accuracy), float(blend.log_loss), len(rows))
-    settings = replace(settings, novelty_threshold=novelty.cutoff_from(classifier, examples.rows))
-    classifier.rescore(replace(settings.reweighted(blend.weights), biases=biases, estimate=estimate))
+    if not is_enough(scored):
+        return False
+    reweight(classifier, scored)
+    threshold = novelty.cutoff_from(classifier, sample.examples.rows)
+    classifier.rescore(replace(classifier.settings, novelty_threshold=threshold))
     return True
 
 
 def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
+    """Tune on the user's own rows, or say why that can't be done."""
     if not classifier.settings.is_blend:
         raise TallyBayesError("only an 'auto' model has weights to tune")
     if learnt:
@@ -90,32 +62,91 @@ def retune(classifier: Classifier, sample: Sample, learnt: bool) -> None:
             pass
     if not tune(classifier, sample, learnt):
         raise DataError(
-            f"tuning needs at least {_FEWEST_ROWS_TO_TUNE} different rows from two or more of the model's classes,"
-            f" of which there may be at most {_MOST_CLASSES:,}"
+            f"tuning needs at least {FEWEST_ROWS_TO_TUNE} different rows from two or more of the model's classes,"
+            f" of which there may be at most {MOST_CLASSES:,}"
         )
 
 
-def _smoothing_constraints(models: Sequence[Any]) -> np.ndarray:
-    """A text part's views differ in smoothing, and their differences are informative, so some may be negative.
+def settle(classifier: Classifier) -> None:
+    """Fix the settings that follow a tally, so that leaving out a row changes only that row's statistics."""
+    settings = classifier.settings
+    likelihoods = [
+        part.likelihood.settled(tally) for part, tally in zip(settings.parts, classifier.tallies, strict=True)
+    ]
+    if any(new is not part.likelihood for new, part in zip(likelihoods, settings.parts, strict=True)):
+        parts = (replace(part, likelihood=new) for new, part in zip(likelihoods, settings.parts, strict=True))
+        classifier.rescore(replace(settings, parts=tuple(parts)))
 
-    But together they must make a term count for the class that has it, and for more as the class has more.
-    """
-    parts = np.repeat(np.arange(len(models)), [len(model.views) for model in models])
-    alphas = np.array([view.alpha for model in models for view in model.views])
-    rises = np.diff(np.log(alphas + np.array(_TERM_AMOUNTS)[:, None]), axis=0)
-    return np.concatenate([rises * (parts == part) for part in range(len(models))])
+
+def rows_to_score(classifier: Classifier, sample: Sample) -> int:
+    """Return how many of the sample's rows are worth their time and memory."""
+    classes = len(classifier.labels)
+    scores_a_row = len(classifier.settings.weights) * classes
+    wanted = _TEXT_SCORES // scores_a_row
+    if classifier.settings.options.input != TEXT:
+        wanted = min(_TABLE_SCORES // scores_a_row, _MOST_TABLE_ROWS)
+    affordable = int(sample.sizes.cumsum().searchsorted(_MOST_BYTES // classes))
+    wanted = max(min(wanted, affordable), _FEWEST_ROWS)
+    return max(min(wanted, _MOST_SCORES // scores_a_row), 1)
 
 
-def _what_to_leave_out(sample: Sample, labels: np.ndarray, is_text: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The weight to take away with each row, and the row's weight in the loss."""
-    weights = sample.examples.weights
-    copies = sample.copies
-    if is_text or copies.mean() <= 2:
-        # Copies go together, or each would vouch for the others.
-        capped = np.minimum(weights, _HEAVIEST_ROW * np.median(weights))
-        return weights, capped / capped.mean()
-    # In a table with few possible rows, repeats are chance. Only what a whole class shares is duplication.
-    fewest = np.full(labels.max() + 2, np.inf)
-    np.minimum.at(fewest, labels, copies)
-    share = fewest[labels] / copies
-    return weights * share, weights * (1 / share).sum() / weights.sum()
+def minority_weight(classifier: Classifier) -> float:
+    """Return the weight of the rows outside the commonest class, which is what tuning learns from."""
+    return float(classifier.class_weights.sum() - classifier.class_weights.max())
+
+
+def is_enough(scored: Scored) -> bool:
+    judged = scored.is_judged
+    return (
+        scored.shares[judged].sum() > FEWEST_ROWS_TO_TUNE - 0.5 and len(np.unique(scored.truth[judged])) > 1
+    )
+
+
+def reweight(classifier: Classifier, scored: Scored) -> None:
+    """Give the classifier the weights, biases and estimate that these scores call for."""
+    settings = classifier.settings
+    is_judged = scored.is_judged
+    judged = scored if is_judged.all() else scored.take(is_judged)
+    row_weights = judged.weights * (judged.shares.sum() / judged.weights.sum())
+    blend = fit_blend(judged.scores, judged.truth, row_weights, judged.log_priors, settings.default_weights)
+    by_row = np.tile(blend.weights, (len(is_judged), 1))
+    by_row[is_judged] = blend.by_row
+    held = float(classifier.class_weights.sum())
+    classifier.backlog = None
+    classifier.rescore(
+        replace(
+            settings.reweighted(blend.weights),
+            biases=tuple(zip(classifier.labels, blend.biases.tolist(), strict=True)),
+            estimate=assess(classifier, scored, by_row, blend.biases),
+            tuned_on=minority_weight(classifier),
+            retune_at=None if settings.retune_at is None else RETUNING_GROWTH * held,
+        )
+    )
+
+
+def assess(classifier: Classifier, scored: Scored, weights: np.ndarray, biases: np.ndarray) -> Estimate:
+    """Measure a blend on left-out scores. `weights` are one for each view, or rows × views."""
+    weights = np.broadcast_to(weights, scored.scores.shape[:2])
+    blended = np.einsum("rvc,rv->rc", scored.scores, weights, dtype=float, order="C")
+    logs = bayes.posterior(blended, scored.log_priors.astype(float), biases, bayes.Output.LOG_PROBABILITY)
+    judged = scored.is_judged
+    hits = np.where((logs.argmax(axis=1) == scored.truth) & judged, scored.weights, 0.0)
+    losses = np.minimum(-logs[np.arange(len(logs)), scored.truth], _WORST_LOSS)
+    classes = len(classifier.labels)
+    found = np.bincount(scored.truth, hits, classes).tolist()
+    tried = np.bincount(scored.truth, scored.weights, classes).tolist()
+    held = float(classifier.class_weights.sum())
+    return Estimate(
+        accuracy=float(hits.sum() / scored.weights.sum()),
+        log_loss=float(np.average(losses[judged], weights=scored.weights[judged])),
+        rows=len(logs),
+        baseline=float(classifier.class_weights.max()) / held,
+        recalls=tuple(
+            (label, hit / weight if weight else None)
+            for label, hit, weight in zip(classifier.labels, found, tried, strict=True)
+        ),
+        coverage=None
+        if classifier.settings.options.priors
+        else Coverage.of(logs, scored.truth, scored.weights),
+        held=held,
+    )
