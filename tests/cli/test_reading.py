@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import stat
 
 import numpy as np
@@ -189,3 +190,19 @@ def test_a_report_replaces_only_a_web_page():
     other = write("other.csv", "label,x\na,1\n")
     assert "is not a web page" in refusal("evaluate", "m", "d.csv", "--report", other)
     assert other.read_text() == "label,x\na,1\n"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can give a file away")
+def test_root_leaves_a_model_and_its_lock_to_their_owner():
+    trained(table(), "--model", "gaussian")
+    os.chown("m", 1234, 5678)
+    run("learn", "m", "d.csv")
+    assert {(os.stat(name).st_uid, os.stat(name).st_gid) for name in os.listdir() if name != "d.csv"} == {
+        (1234, 5678)
+    }
+
+
+def test_train_shows_the_baseline_and_the_weakest_classes():
+    out = trained(table(label=["a", "b", "a", "c"] * 50)).out
+    assert "(always the commonest class: 50.0%)" in out
+    assert re.search(r"Weakest classes, by recall: [bc] \d.*, [bc] \d", out)

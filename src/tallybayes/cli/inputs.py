@@ -16,6 +16,7 @@ from tallybayes.data.examples import Label
 from tallybayes.data.rows import Rows
 from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError, TallyBayesError
+from tallybayes.io.atomic import take_owner
 from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.options import TEXT
 
@@ -43,6 +44,7 @@ def model_lock(path: str) -> Iterator[None]:
         console.note(f"waiting for another command to finish with {path}")
         held = lock.acquire()
     with held:
+        take_owner(lock.lock_file, os.stat(path))  # or root's lock would shut the model's owner out
         yield
 
 

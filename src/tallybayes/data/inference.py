@@ -163,7 +163,8 @@ def _infer_column(name: str, cells: pa.Array, kind: str | None) -> tuple[Column,
 
 def are_names(values: Collection[str]) -> bool:
     """Whether categories are many and of several words, so that a new one may share words with the known."""
-    return len(values) >= _FEWEST_NAMES and _mean_words(values) >= 1.5
+    phrases = [value for value in values if " " in value or not value.isascii()]  # unlike Exec-managerial
+    return len(values) >= _FEWEST_NAMES and 3 * len(phrases) >= len(values) and _mean_words(phrases) >= 1.5
 
 
 def _mean_words(values: Collection[str]) -> float:

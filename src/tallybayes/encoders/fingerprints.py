@@ -29,7 +29,8 @@ class FingerprintEncoder(Encoder[np.ndarray]):
     @classmethod
     def of(cls, schema: Schema) -> "FingerprintEncoder":
         readable = [(column, kind) for column, kind in schema.readable if kind in (NUMBER, CATEGORY, TEXT)]
-        return cls(tuple(sorted(readable, key=str)))
+        words_of_categories = {(column, TEXT) for column, kind in readable if kind == CATEGORY}
+        return cls(tuple(sorted(set(readable) - words_of_categories, key=str)))
 
     @property
     def reads(self) -> list[tuple[ColumnName, str]]:

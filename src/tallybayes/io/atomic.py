@@ -37,7 +37,7 @@ def _drafting(draft: Path, target: Path, like: Sequence[FilePath]) -> Iterator[B
     try:
         with open(draft, "xb", opener=partial(os.open, mode=0o600 if originals else 0o666)) as file:
             if originals:
-                _take_owner(file.fileno(), originals[0])
+                take_owner(file.fileno(), originals[0])
                 draft.chmod(reduce(and_, [stat.S_IMODE(original.st_mode) for original in originals]))
             yield file
             file.flush()
@@ -47,8 +47,8 @@ def _drafting(draft: Path, target: Path, like: Sequence[FilePath]) -> Iterator[B
         draft.unlink(missing_ok=True)
 
 
-def _take_owner(descriptor: int, original: os.stat_result) -> None:
-    """Only root may give a file away, but anyone may give it to a group of their own."""
-    for user, group in ((-1, original.st_gid), (original.st_uid, -1)) if hasattr(os, "fchown") else ():
+def take_owner(file: int | str, original: os.stat_result) -> None:
+    """Give a file the owner and group of another, as far as is allowed. Only root may give a file away."""
+    for user, group in ((-1, original.st_gid), (original.st_uid, -1)) if hasattr(os, "lchown") else ():
         with suppress(OSError):
-            os.fchown(descriptor, user, group)
+            os.chown(file, user, group, follow_symlinks=isinstance(file, int))
