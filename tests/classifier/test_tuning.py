@@ -32,7 +32,7 @@ def test_the_blend_is_the_minimum_that_scipy_finds():
     def objective(point):
         logs = log_softmax(priors + point[4:] + np.einsum("rvc,v->rc", evidence, point[:4]), axis=1)
         loss = -row_weights @ logs[np.arange(300), labels]
-        return loss + penalty @ (point[:4] - centre) ** 2 / 2 + 2 * (point[4:] ** 2).sum()
+        return loss + penalty @ (point[:4] - centre) ** 2 / 2 + (point[4:] ** 2).sum()
 
     best = minimize(objective, np.zeros(7), bounds=[(0, None)] * 4 + [(None, None)] * 3)
     blend = fit_blend(*arguments)

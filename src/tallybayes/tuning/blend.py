@@ -8,7 +8,6 @@ import numpy as np
 MAX_FREE_WEIGHTS = 160  # Newton's method is quadratic in these; more views than this share weights
 _L2_PENALTY = 2.0
 _CAUTION = 400.0  # over the rows, more penalty: a few rows don't show what each view is worth
-_BIAS_L2_PENALTY = 4.0  # a prior of ±0.5 on each bias
 _LEAST_SPREAD = 0.05
 _PROBE_CELLS = 1 << 16  # rows × classes that are enough to find a scale
 _CONVERGED = 1e-4  # log-loss a row that a further step would gain
@@ -27,24 +26,31 @@ def fit_blend(
     row_weights: np.ndarray,
     log_priors: np.ndarray,
     defaults: np.ndarray,
+    l2_penalty: np.ndarray | None = None,
+    bias_penalty: float = 2.0,
 ) -> Blend:
     """Minimise the log-loss of `softmax(log_priors + biases + weights · scores)`.
 
     `scores` is rows × views × classes, and `log_priors` is one row or rows × classes. `row_weights` add up to
     the number of independent examples. No weight is negative: the difference of two views can show which class
     a row was left out of, and it doesn't last as the tally grows.
+
+    Gaussian priors of precision `l2_penalty` and `bias_penalty` draw the weights to their defaults and the biases
+    to zero. Without the former, the weights' prior is that of `weight_prior`.
     """
     rows, _, classes = scores.shape
     margins = _margins(scores, labels)
     offsets = np.ascontiguousarray(np.broadcast_to(log_priors, (rows, classes)).T, float)
-    centre, l2_penalty = weight_prior(scores, labels, row_weights, log_priors, defaults)
+    centre = defaults
+    if l2_penalty is None:
+        centre, l2_penalty = weight_prior(scores, labels, row_weights, log_priors, defaults)
     ties = _ties(margins, row_weights)
     if ties is not None:
         margins = np.tensordot(ties, margins, 1)
         centre = ties @ centre / ties.sum(axis=1)
         l2_penalty = ties @ l2_penalty
     problem = _Problem(margins, labels, row_weights, offsets)
-    l2_penalty = np.append(l2_penalty, np.full(classes, _BIAS_L2_PENALTY))
+    l2_penalty = np.append(l2_penalty, np.full(classes, bias_penalty))
     point, probabilities, hessian = _minimise(problem, np.append(centre, np.zeros(classes)), l2_penalty)
     point[np.abs(point) < 1e-9] = 0.0  # a view of no weight is never scored
     weights = point[:-classes]
@@ -175,6 +181,10 @@ def _minimise(
 
     point = centre
     value, probabilities = objective(point)
+    # Where the centre is overconfident the loss is nearly linear, and Newton's steps are wild.
+    while (halved := objective(point / 2))[0] < value:
+        point = point / 2
+        value, probabilities = halved
     for _ in range(_MAX_STEPS):
         gradient, hessian = problem.derivatives(probabilities)
         gradient += l2_penalty * (point - centre)

@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.rows import Rows
-from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, Batch, ColumnName
+from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, VECTOR, Batch, ColumnName
 from tallybayes.kernels import kernel
 from tallybayes.parallel import map_in_order
 
@@ -80,7 +80,9 @@ def _copied_share(groups: np.ndarray) -> float:
 
 def _signatures(classifier: Classifier, rows: Rows) -> np.ndarray:
     schema = classifier.settings.schema
-    columns = sorted(schema.readable, key=str)
+    readable = schema.readable
+    # A category can be read as words too, but it is one cell.
+    columns = sorted(readable - {(name, TEXT) for name, kind in readable if kind == CATEGORY}, key=str)
     batch = Batch(schema, rows)
     hashes = _TEXT_HASHES if len(columns) == 1 else _TEXT_HASHES[:16]
     pieces = []
@@ -91,6 +93,8 @@ def _signatures(classifier: Classifier, rows: Rows) -> np.ndarray:
             pieces.append(batch.categories(name)[0].astype(np.uint8))
         elif name is not None and kind == NUMBER:
             pieces.append(_grid_cells(batch.numbers(name)))
+        elif name is not None and kind == VECTOR:
+            pieces += map(_grid_cells, schema.vectors(rows, name).T[: len(hashes)])
     return np.column_stack(pieces or [np.zeros(len(rows), np.uint8)])
 
 

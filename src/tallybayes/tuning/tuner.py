@@ -26,6 +26,7 @@ _FEWEST_ROWS = 1000
 _MOST_TABLE_ROWS = 8000
 _MOST_SCORES = 32 << 20
 _MOST_BYTES = 512 << 20  # of sampled rows, times classes: what scoring long texts costs
+_BIAS_PENALTY = 4.0  # a prior of ±0.5 on each bias
 _WORST_LOSS = 30.0
 
 
@@ -108,7 +109,14 @@ def reweight(classifier: Classifier, scored: Scored) -> None:
     is_judged = scored.is_judged
     judged = scored if is_judged.all() else scored.take(is_judged)
     row_weights = judged.weights * (judged.shares.sum() / judged.weights.sum())
-    blend = fit_blend(judged.scores, judged.truth, row_weights, judged.log_priors, settings.default_weights)
+    blend = fit_blend(
+        judged.scores,
+        judged.truth,
+        row_weights,
+        judged.log_priors,
+        settings.default_weights,
+        bias_penalty=_BIAS_PENALTY,
+    )
     by_row = np.tile(blend.weights, (len(is_judged), 1))
     by_row[is_judged] = blend.by_row
     held = float(classifier.class_weights.sum())
