@@ -17,7 +17,7 @@ from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyE
 from tallybayes.models import bayes
 from tallybayes.models.base import LeftOut, Scorer
 from tallybayes.parallel import map_in_order
-from tallybayes.tally.arithmetic import Commit, Stats, remainder, renumbered
+from tallybayes.tally.arithmetic import Commit, Stats, Tally, remainder, renumbered
 
 Result = TypeVar("Result")
 Inputs = list[Any]  # what each part's encoder gives for some rows
@@ -62,6 +62,7 @@ class Classifier:
     """Settings, and a tally for each of their parts."""
 
     def __init__(self, settings: Settings) -> None:
+        settings.require_whole()
         self.settings = settings
         self.labels: list[Label] = []
         self.class_weights = np.zeros(0)
@@ -69,6 +70,18 @@ class Classifier:
         self.backlog: Backlog | None = None  # scores of the rows learnt since tuning
         self._parameters: Parameters | None = None
         self._relabel(sorted_labels(settings.declared))
+
+    @classmethod
+    def holding(
+        cls, settings: Settings, labels: list[Label], class_weights: np.ndarray, tallies: list[Tally[Any]]
+    ) -> "Classifier":
+        """Assemble a classifier from tallies of these classes."""
+        classifier = cls(replace(settings, parts=(), is_compact=False))
+        classifier.labels = labels
+        classifier.class_weights = class_weights
+        classifier.tallies = tallies
+        classifier.rescore(settings)
+        return classifier
 
     def __getstate__(self) -> dict[str, object]:
         return self.__dict__ | {"_parameters": None}
@@ -83,7 +96,14 @@ class Classifier:
         self.add(self.count_batches(batches), classes)
 
     def forget(self, batches: Iterable[Examples]) -> None:
+        """Subtract rows, and drop from the settings the classes and spellings that only they had."""
         self.prepare_subtraction(self.count_batches(batches))()
+        settings = self.settings
+        by_part = zip(settings.parts, self.tallies, strict=True)
+        categories = {category for part, tally in by_part for category in part.encoder.held_categories(tally)}
+        self.rescore(
+            replace(settings.only_for(self.labels), schema=settings.schema.only_spelling(categories))
+        )
 
     def merged(self, other: "Classifier") -> "Classifier":
         merged = self.blank()
@@ -94,6 +114,8 @@ class Classifier:
 
     def merge_in(self, other: "Classifier") -> None:
         """Add another classifier's rows to this one."""
+        self.settings.require_whole()
+        other.settings.require_whole()
         if difference := self.settings.counting_difference(other.settings):
             raise TallyError(
                 f"cannot merge models that count differently: {difference}. Train the parts"
@@ -113,6 +135,7 @@ class Classifier:
             raise TallyFullError(len(self.labels))
 
     def count_batches(self, batches: Iterable[Examples]) -> BatchStats:
+        self.settings.require_whole()
         chunks = self._chunks(batches)
         if isinstance(chunks, list) and len(chunks) == 1:
             return self._count_chunk(chunks[0])

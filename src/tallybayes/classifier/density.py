@@ -71,6 +71,7 @@ def mean_log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
 
 
 def require_density(classifier: Classifier) -> None:
+    classifier.settings.require_whole()
     if not classifier.settings.is_density:
         raise TallyBayesError(
             "the complement model is not a density: it can't score, draw or flag novel rows"

@@ -1,6 +1,7 @@
 """Which rows a classifier holds, by their fingerprints. Only the default models know."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
@@ -14,12 +15,13 @@ from tallybayes.tally.fingerprints import FingerprintTable, is_kept
 from tallybayes.tally.term_kernels import LENGTH
 
 
-def forget(
+@contextmanager
+def naming_unheld(
     classifier: Classifier, batches: Callable[[], Iterable[tuple[Examples, Callable[[int], str]]]]
-) -> None:
-    """Subtract rows, or name the first that was never learnt. Each batch comes with a way to name its rows."""
+) -> Iterator[None]:
+    """If forgetting is refused, name the first row that was never learnt. Each batch has a way to name its rows."""
     try:
-        classifier.forget(examples for examples, _ in batches())
+        yield
     except NotHeldError:
         if (part := _position(classifier)) is None:
             raise
@@ -37,6 +39,7 @@ class RepeatCounter:
     """Counts the rows added to a classifier from now on that it holds already, with the same label."""
 
     def __init__(self, classifier: Classifier) -> None:
+        classifier.settings.require_whole()
         self._classifier = classifier
         self._labels = classifier.labels
         self._part = _position(classifier)

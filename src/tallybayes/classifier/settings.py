@@ -13,6 +13,7 @@ from tallybayes.errors import TallyBayesError
 from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.records import require, stored
+from tallybayes.tally.arithmetic import compact_error
 
 
 @stored("settings")
@@ -28,6 +29,7 @@ class Settings:
     tuned_on: float | None = 0.0  # rows outside the commonest class; None for weights from format 1
     retune_at: float | None = 0.0  # the weight held at which updates retune; None keeps the weights for good
     novelty_threshold: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
+    is_compact: bool = False  # it only predicts and explains
     label_column: str = "label"  # where data files have the label
     weight_column: str | None = None  # and where they have how many times each row counts
 
@@ -51,13 +53,24 @@ class Settings:
     @property
     def workload(self) -> Workload:
         sizes = [part.encoder.gives.size for part in self.parts]
-        texts = [column for part in self.parts for column, kind in part.encoder.reads if kind == TEXT]
+        texts = [
+            column
+            for part in self.parts
+            if part.weights
+            for column, kind in part.encoder.reads
+            if kind == TEXT
+        ]
         return Workload(sum(size for size in sizes if isinstance(size, int)), tuple(texts))
 
     def reweighted(self, weights: np.ndarray) -> "Settings":
         bounds = np.cumsum([len(part.weights) for part in self.parts])[:-1]
         by_part = zip(self.parts, np.split(weights, bounds), strict=True)
         return replace(self, parts=tuple(replace(part, weights=tuple(own.tolist())) for part, own in by_part))
+
+    def require_whole(self) -> None:
+        """Refuse what a compact model can't do."""
+        if self.is_compact:
+            raise compact_error()
 
     def frozen(self) -> "Settings":
         """Return the settings for other rows: they keep their weights, and claim no accuracy."""

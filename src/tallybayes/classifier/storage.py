@@ -101,11 +101,10 @@ def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:
         weights.shape == (len(labels),) and weights.dtype == float, "the class weights have the wrong shape"
     )
     require(((weights >= 0) & (weights < 1e300)).all(), "a class weight is out of range")
-    classifier = Classifier(settings.with_priors_for(labels))
-    classifier.labels = labels
+    tallies = [
+        part.likelihood.restore(section(f"{at}/", arrays), weights) for at, part in enumerate(settings.parts)
+    ]
+    classifier = Classifier.holding(settings, labels, weights, tallies)
     classifier.backlog = header.backlog
     require(not header.backlog or header.backlog.views == len(settings.weights), "the kept scores disagree")
-    classifier.class_weights = weights
-    for at, part in enumerate(settings.parts):
-        classifier.tallies[at] = part.likelihood.restore(section(f"{at}/", arrays), weights)
     return classifier

@@ -25,6 +25,7 @@ COMMANDS = {
     "forget": "take learnt rows out of a model",
     "merge": "add models together",
     "retune": "fit a self-tuned model's weights again",
+    "compact": "make a small model that only predicts and explains",
     "sample": "draw new rows from a model",
     "compare": "cross-validate generative and discriminative models",
     "audit": "list the rows whose label is most likely wrong",

@@ -1,6 +1,7 @@
 import argparse
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli.updating import held_already
 from tallybayes.errors import TallyBayesError, TallyError
 
 
@@ -16,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from tallybayes.analysis.summary import summary
     from tallybayes.classifier import storage
+    from tallybayes.classifier.held_rows import RepeatCounter
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.keys import label_key
     from tallybayes.tuning.updating import merge_in
@@ -23,6 +25,7 @@ def run(arguments: argparse.Namespace) -> None:
     shared.check_model_output(arguments.output, [])
     with inputs.model_lock(arguments.output):
         merged = storage.load(arguments.models[0])
+        repeats = 0
         for path in arguments.models[1:]:
             other = storage.load(path)
             ours = {label_key(label): label for label in merged.labels}
@@ -32,12 +35,14 @@ def run(arguments: argparse.Namespace) -> None:
                         raise TallyError(
                             f"its class {label!r} is {own!r} in an earlier model: train it with --like"
                         )
+                counter = RepeatCounter(merged)
                 merge_in(merged, other)
+                repeats += counter.repeats() or 0
             except TallyBayesError as error:
                 raise TallyError(f"{path}: {error}") from None
         storage.save(merged, arguments.output, like=arguments.models)
     facts = summary(merged)
     if arguments.json:
-        console.show_json(facts)
+        console.show_json(facts | {"repeated_rows": repeats})
     else:
-        console.show(f"{arguments.output} holds {describing.holding(facts)}.")
+        console.show(f"{arguments.output} holds {describing.holding(facts)}.{held_already(repeats)}")

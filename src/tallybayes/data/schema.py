@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
@@ -64,6 +64,10 @@ class Schema(ABC):
     @abstractmethod
     def decode(self, cells: Mapping[ColumnName, Any], /) -> Any:
         """Assemble drawn columns into rows of the form that the user gave."""
+
+    def only_spelling(self, categories: set[tuple[str, object]], /) -> Self:
+        """Return the schema without the spelling of any category but these, each a column and a value."""
+        return self
 
     def column_name(self, position: int, /) -> str:
         return list(self.kinds)[position]

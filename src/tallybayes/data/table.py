@@ -1,9 +1,9 @@
 """Input that is a table of named columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -194,6 +194,9 @@ class TableSchema(Schema):
                 show = shown_value if column.kind == NUMBER else shown_date
                 shown[name] = list(map(show, numbers_of(rows[name]).tolist()))
         return [dict(zip(shown, cells, strict=True)) for cells in zip(*shown.values(), strict=True)]
+
+    def only_spelling(self, categories: set[tuple[str, object]]) -> Self:
+        return replace(self, spellings=tuple(entry for entry in self.spellings if entry[:2] in categories))
 
     def spelt(self, column: str, category: str) -> str:
         return self._spellings.get((column, category), category)

@@ -1,6 +1,7 @@
 """Fitting and predicting on Dask. Workers tally their partitions, and only samples and tallies travel."""
 
 import ast
+import copy
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -64,7 +65,7 @@ def predict(model: Any, frame: Any) -> Any:
     columns = {PREDICTION: classifier.parameters.labels[:0]}
     meta = pandas.DataFrame(columns | {f"p_{label}": 0.0 for label in classifier.labels}, frame._meta.index)
     # A copy, because the model may learn more before the result is computed.
-    held = dask.delayed(classifier.merged(classifier.blank()), traverse=False)
+    held = dask.delayed(copy.deepcopy(classifier), traverse=False)
     return frame.map_partitions(_predict_frame, held, meta, meta=meta)
 
 

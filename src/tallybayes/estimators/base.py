@@ -14,11 +14,12 @@ from sklearn.utils.validation import column_or_1d
 
 from tallybayes.analysis.explain import explain
 from tallybayes.analysis.explanation import Explanation
-from tallybayes.classifier import density, novelty, shares, storage
+from tallybayes.classifier import compaction, density, novelty, shares, storage
 from tallybayes.classifier.answers import UNDECIDED
 from tallybayes.classifier.core import Classifier, label_array
 from tallybayes.classifier.decisions import Decider, Rule, checked_top
 from tallybayes.classifier.estimate import Estimate
+from tallybayes.classifier.held_rows import naming_unheld
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, as_classes, encode_labels, warn_of_twins
 from tallybayes.data.rows import Rows
@@ -70,7 +71,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Take away rows that were learnt. If that is impossible, raise and change nothing."""
-        updating.forget(self._updatable(), [self._labelled(X, y, sample_weight)])
+        classifier = self._updatable()
+        examples = self._labelled(X, y, sample_weight)
+        with naming_unheld(classifier, lambda: [(examples, "row {}".format)]):
+            updating.forget(classifier, [examples])
         return self
 
     def merge(self, other: "Estimator") -> Self:
@@ -88,6 +92,23 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if self._fitted is not None:
             blank._fixed = self._fitted.settings.frozen()
         return blank
+
+    def compact(self, megabytes: float = compaction.MEGABYTES) -> Self:
+        """Return a small copy of the model that only predicts and explains.
+
+        Parameters
+        ----------
+        megabytes : float, default=4.0
+            The room for terms. The least telling are dropped until the rest fit.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.compact().predict(["cash"]).tolist()
+        ['spam']
+        """
+        return clone(self).adopt(compaction.compact(self.classifier_, megabytes))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `load` reads. An older file is replaced only on success."""

@@ -37,7 +37,7 @@ class ShrunkGaussianLikelihood(GaussianLikelihood):
     def scorer(self, tally: DenseTally[Moments], weights: tuple[float, ...]) -> GaussianScorer:
         if not (self.share or self.identity_share or self.pooling):
             return super().scorer(tally, weights)
-        return _ShrunkScorer(self, DenseTally(self._regularised(tally.value)), weights)
+        return _ShrunkScorer(self, tally, weights)
 
     def validate(self) -> None:
         super().validate()
@@ -48,7 +48,7 @@ class ShrunkGaussianLikelihood(GaussianLikelihood):
         ]
         require(self.layout != DIAGONAL and 0 <= min(shares) <= max(shares) <= 1, "a share is out of range")
 
-    def _regularised(self, moments: Moments) -> Moments:
+    def regularised(self, moments: Moments) -> Moments:
         rows = moments.by_column()[0]
         if self.layout == POOLED:
             rows = rows.sum(axis=0, keepdims=True)
@@ -71,6 +71,12 @@ class ShrunkGaussianLikelihood(GaussianLikelihood):
 
 
 class _ShrunkScorer(GaussianScorer):
+    def __init__(
+        self, likelihood: ShrunkGaussianLikelihood, tally: DenseTally[Moments], weights: tuple[float, ...]
+    ) -> None:
+        super().__init__(likelihood, DenseTally(likelihood.regularised(tally.value)), weights)
+        self._source = likelihood, tally
+
     def left_out(self, x: np.ndarray, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, np.ndarray]:
         # Leaving out a row moves the target too, so it is no rank-one change.
         return super().left_out(x, left_out, by_view)[0], np.ones(len(x), bool)

@@ -148,6 +148,8 @@ class Moments(NamedTuple):
         scale = np.where(within > 0, within, total)
         sound_mean = (EPSILON**2 * self.peak <= _PRECISION**2 * scale) | (scale <= noise * EPSILON)
         harmless = np.where(lone, sound_mean, EPSILON * self.peak <= _PRECISION * rows * scale)
+        # Had a spread been lost, the classes' means would still differ by more than rounding.
+        harmless |= (scale <= noise * EPSILON) & (np.count_nonzero(weight, axis=0) > 1)
         lost = np.where(vanished, ~harmless, EPSILON * self.peak > _PRECISION * scatter) & (rows > 0)
         if lost.any():
             raise ColumnError(int(lost.any(axis=0).argmax()), _LOST_PRECISION, TallyError)

@@ -92,7 +92,9 @@ def _quantised(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _shortened(keys: np.ndarray) -> np.ndarray:
-    return keys >> np.uint64(32)
+    return (keys >> np.uint64(32)) ^ (
+        keys & np.uint64(1)
+    )  # a word and an n-gram in one slot differ in the last bit
 
 
 def _restored(arrays: Arrays, measures: int) -> PrunedTerms:

@@ -75,7 +75,6 @@ def forget(classifier: Classifier, batches: Iterable[Examples]) -> None:
         scored = backlog.numbered_as(classifier.labels) if classifier.labels else None
         kept = scored and scored.take(~np.isin(scored.keys, np.concatenate(keys)))
         classifier.backlog = kept and Backlog.of(classifier.labels, kept)
-    settings = settings.only_for(classifier.labels)
     if settings.retune_at is not None:
         forgotten = float(before - classifier.class_weights.sum())
         settings = replace(settings, retune_at=max(settings.retune_at - forgotten, 0.0))
