@@ -11,6 +11,7 @@ from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.density import class_place
 from tallybayes.data.rows import Rows, even_slices
 from tallybayes.data.schema import Batch
+from tallybayes.encoders.contributions import Cells, ranked_sums
 from tallybayes.errors import TallyBayesError
 from tallybayes.models import bayes
 
@@ -84,8 +85,9 @@ def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.n
     by_part = classifier.map_parts(
         lambda part: encoders[part].attribute(batch, scorers[part].contributions(inputs[part], first, second))
     )
-    seen_before = (corrections[each, first] - corrections[each, second]).tolist()
-    by_part.append([[(SEEN_BEFORE, amount)] if amount else [] for amount in seen_before])
+    seen_before = corrections[each, first] - corrections[each, second]
+    seen = seen_before.nonzero()[0]
+    by_part.append(Cells([SEEN_BEFORE], seen, np.zeros_like(seen), seen_before[seen]))
     shown = schema.describe(rows)
     for encoder in encoders:
         for column, notes in encoder.cell_notes(batch).items():
@@ -93,16 +95,9 @@ def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.n
                 values[column] += note
     texts = schema.text_prefixes
     explanations = []
-    for row, values in enumerate(shown):
-        sums: dict[str, float] = {}
-        for contributions in by_part:
-            for name, amount in contributions[row]:
-                sums[name] = sums.get(name, 0.0) + amount
+    for row, (values, ranked) in enumerate(zip(shown, ranked_sums(by_part, len(shown)), strict=True)):
         ours = classifier.labels[first[row]]
         theirs = classifier.labels[second[row]]
-        items = list(sums.items())
-        sizes = np.abs(list(sums.values()))
-        ranked = dict(map(items.__getitem__, (-sizes).argsort(kind="stable").tolist()))
         probability = float(np.exp(logs[row, first[row]]))
         explanations.append(Explanation(ours, theirs, probability, float(priors[row]), ranked, values, texts))
     return explanations

@@ -1,19 +1,17 @@
 """What every encoder does."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from functools import cache, partial
+from collections.abc import Iterable
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
 
 from tallybayes.data.schema import Batch, ColumnName, Schema
+from tallybayes.encoders.contributions import Cells, Contributions, Feature
 
 if TYPE_CHECKING:
     from tallybayes.embedding.source import Source
 
 Input = TypeVar("Input")
-Feature = int | str  # a column's position, a term, or a name in brackets for what belongs to neither
-Contributions = list[Iterable[tuple[Feature, float]]]  # for each row
-NamedContributions = list[Iterable[tuple[str, float]]]
 Summary = dict[str, object]  # a line of `inspect`, with at least a "name"
 
 
@@ -71,10 +69,9 @@ class Encoder(ABC, Generic[Input]):
             else ", ".join(str(column or "text") for column, _ in self.reads)
         )
 
-    def attribute(self, batch: Batch, contributions: Contributions, /) -> NamedContributions:
+    def attribute(self, batch: Batch, contributions: Contributions, /) -> Cells:
         """Credit each feature's contribution to the user's columns or words, keeping each row's sum."""
-        name: Callable[[Feature], str] = cache(partial(self.feature_name, batch.schema))
-        return [[(name(feature), amount) for feature, amount in row] for row in contributions]
+        return Cells.of(contributions).renamed(partial(self.feature_name, batch.schema))
 
     def cell_notes(self, batch: Batch, /) -> dict[str, list[str]]:
         """Return what to show after each cell of some columns in an explanation."""

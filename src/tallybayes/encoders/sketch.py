@@ -8,7 +8,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -16,6 +15,7 @@ import numpy as np
 from tallybayes.data.schema import TEXT, Batch, ColumnName, Schema
 from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions, Encoder, Feature, InputType, Summary
+from tallybayes.encoders.contributions import Cells
 from tallybayes.encoders.terms import TermEncoder, hashed_space, validate_space
 from tallybayes.encoders.vectors import Sources, Vectors, summing_to, vectors_type
 from tallybayes.kernels import kernel
@@ -134,11 +134,7 @@ class Sketches(Vectors):
             )
             names += map(shown_term, spell(bag.spellings, bag.text))
         rows, terms, effects = map(np.concatenate, zip(*by_bag, strict=True))
-        order = rows.argsort(kind="stable")
-        effects = summing_to(totals, effects, rows)[order]
-        items = list(zip(map(names.__getitem__, terms[order].tolist()), effects.tolist(), strict=True))
-        bounds = rows[order].searchsorted(np.arange(len(totals) + 1)).tolist()
-        return [items[start:end] for start, end in pairwise(bounds)]
+        return Cells(names, rows, terms, summing_to(totals, effects, rows))
 
     @property
     def _cells(self) -> list[tuple[np.ndarray, np.ndarray]]:

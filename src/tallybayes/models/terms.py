@@ -1,6 +1,5 @@
 """Naive Bayes on terms: any number of views of one term tally."""
 
-import itertools
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
@@ -9,6 +8,7 @@ import numpy as np
 
 from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions, InputType, Summary
+from tallybayes.encoders.contributions import Cells
 from tallybayes.encoders.terms import validate_space
 from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, Scorer, blended, scoring
 from tallybayes.models.term_scores import (
@@ -173,17 +173,12 @@ class TermScorer(Scorer[Bag]):
         amounts = by_term[cells, firsts] - by_term[cells, seconds]
         names = [shown_term(term) for term in spell(bag.spellings, bag.text)]
         known = (lookup.declared if len(lookup.declared) else lookup.runs[:, 1] > 0)[bag.terms]
-        items = list(
-            zip(map(names.__getitem__, bag.terms[known].tolist()), amounts[known].tolist(), strict=True)
-        )
-        bounds = np.append(0, known.cumsum())[bag.indptr].tolist()
-        rows = [items[start:end] for start, end in itertools.pairwise(bounds)]
-        if self._absence is not None:
-            for row, gap in zip(
-                rows, (self._absence[first] - self._absence[second]) * (lengths > 0), strict=True
-            ):
-                row.append((ABSENT_WORDS, float(gap)))
-        return list(rows)
+        rows = np.arange(len(lengths))
+        present = Cells(names, rows.repeat(lengths)[known], bag.terms[known], amounts[known])
+        if self._absence is None:
+            return present
+        absent = (self._absence[first] - self._absence[second]) * (lengths > 0)
+        return Cells.joined([present, Cells([ABSENT_WORDS], rows, np.zeros_like(rows), absent)])
 
     def log_density(self, bag: Bag) -> tuple[np.ndarray, np.ndarray] | None:
         return None if self.likelihood.density is None else self.words.log_density(bag)
