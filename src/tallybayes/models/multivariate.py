@@ -9,12 +9,14 @@ import numpy as np
 from tallybayes.kernels import summing_kernel
 from tallybayes.models.base import LeftOut, by_class, overflow_error
 from tallybayes.models.covariance import Covariances
+from tallybayes.models.marginals import fill, marginalise
 from tallybayes.models.spreads import LOG_TWO_PI, Spreads
 
 _TILE_CELLS = 1 << 16  # whitened cells at a time: they must stay in the processor's cache
 _NARROWEST_BAND = 10
 _NEAR_ORIGIN = 1e4  # squared, in units of the spread: up to here, centring would gain no digit that matters
 _CANCELLED = 1e-5
+_FIRST_ROWS = 64
 
 
 class FullNormals:
@@ -43,7 +45,9 @@ class FullNormals:
         return slopes, -((self.means + priors @ self.means) * slopes).sum(axis=1) / 2
 
     def log_likelihood(self, x: np.ndarray, exact: bool = True) -> np.ndarray:
-        if exact or self._degrees_of_freedom or not self._shared:
+        # Rows with missing cells need their distances, and the first rows show whether most will.
+        has_gaps = len(x) > _FIRST_ROWS and np.isnan(x[:_FIRST_ROWS]).any(axis=1).mean() > 0.5
+        if exact or has_gaps or self._degrees_of_freedom or not self._shared:
             return self._from_distances(*self._distances(x))
         with np.errstate(invalid="ignore", over="ignore"):
             if len(self.means) == 2:  # their difference is enough, and a product with a vector is far quicker
@@ -117,7 +121,7 @@ class FullNormals:
         filled = np.empty((len(x), len(means), x.shape[1]))
         log_dets = np.full(len(x), self.covariances.log_dets[group])
         steps = filled.size + int(np.isnan(x).sum()) * x.shape[1] * len(means)
-        _fill(steps, x, means, self._precisions[group], self._spreads.active, filled, log_dets)
+        fill(steps, x, means, self._precisions[group], self._spreads.active, filled, log_dets)
         return filled, log_dets
 
     @cached_property
@@ -161,27 +165,52 @@ class FullNormals:
         """Squared Mahalanobis distances, with what broadcasts to them: log |Σ|, and the cells observed."""
         squares = np.empty((len(x), len(self.means)))
         log_dets = self.covariances.log_dets[None]
+        tiles = _tiles(len(x), len(self._stacked))
         with np.errstate(invalid="ignore", over="ignore"):
-            for tile in _tiles(len(x), len(self._stacked)):
-                _squared_distances(
-                    squares[tile].size * x.shape[1], self._whitened(x[tile]), self._anchors, squares[tile]
-                )
-        if not len(incomplete := _incomplete_rows(squares)):
-            return squares, log_dets, self._spreads.active.sum(keepdims=True)[None]
-        if np.isinf(x[incomplete]).any():
-            raise overflow_error(x)
-        log_dets = log_dets.repeat(len(x), axis=0)
-        for group, whitener in enumerate(self.covariances.whiteners):
-            classes = slice(None) if self._shared else slice(group, group + 1)
-            for tile in _tiles(len(incomplete), self.means[classes].size):
-                rows = incomplete[tile]
-                filled, log_dets[rows, group] = self.residuals(x[rows], self.means[classes], group)
-                white = (filled.reshape(-1, x.shape[1]) @ whitener.T).reshape(filled.shape)
-                squares[rows, classes] = np.einsum("rcd,rcd->rc", white, white)
+            for tile in tiles:
+                self._complete_distances(x[tile], squares[tile])
+                if len(_incomplete_rows(squares[tile])):
+                    break
+            else:
+                return squares, log_dets, self._spreads.active.sum(keepdims=True)[None]
+            # Where some rows have missing cells, later ones are likely to.
+            log_dets = log_dets.repeat(len(x), axis=0)
+            for rest in (tile, *tiles):
+                self._marginal_distances(x[rest], squares[rest], log_dets[rest])
         if len(_incomplete_rows(squares)):
             raise overflow_error(x)
         observed = self._observed(x)
         return squares, log_dets * (observed > 0), observed
+
+    def _complete_distances(self, x: np.ndarray, squares: np.ndarray) -> None:
+        _squared_distances(squares.size * x.shape[1], self._whitened(x), self._anchors, squares)
+
+    def _marginal_distances(self, x: np.ndarray, squares: np.ndarray, log_dets: np.ndarray) -> None:
+        """Measure rows with any value in their missing cells, and take away what those cells added."""
+        missing = x != x
+        filled = np.where(missing, self._spreads.centre, x)
+        self._complete_distances(filled, squares)
+        missing &= self._spreads.active
+        filled -= self._spreads.centre
+        cancelled = np.zeros(len(x), bool)
+        steps = len(x) + int(missing.sum()) * (x.shape[1] + len(self.means)) * len(self._precisions)
+        marginalise(steps, filled, missing, self._precisions, self._pulls, squares, log_dets, cancelled)
+        if not len(rows := cancelled.nonzero()[0]):
+            return
+        for group, whitener in enumerate(self.covariances.whiteners):
+            classes = slice(None) if self._shared else slice(group, group + 1)
+            for tile in _tiles(len(rows), self.means[classes].size):
+                residuals, log_dets[rows[tile], group] = self.residuals(
+                    x[rows[tile]], self.means[classes], group
+                )
+                white = (residuals.reshape(-1, x.shape[1]) @ whitener.T).reshape(residuals.shape)
+                squares[rows[tile], classes] = np.einsum("rcd,rcd->rc", white, white)
+
+    @cached_property
+    def _pulls(self) -> np.ndarray:
+        """Σ⁻¹ times each class's centred mean, columns × classes."""
+        centred = self.means - self._spreads.centre
+        return np.ascontiguousarray((self._precisions @ centred[:, :, None])[:, :, 0].T)
 
     def _from_distances(
         self,
@@ -227,48 +256,3 @@ def _squared_distances(white: np.ndarray, anchors: np.ndarray, out: np.ndarray) 
                 totals[row] += (white[column, group, row] - anchor) ** 2
         for row in range(len(out)):
             out[row, label] = totals[row]
-
-
-@summing_kernel
-def _fill(
-    x: np.ndarray,
-    means: np.ndarray,
-    precision: np.ndarray,
-    active: np.ndarray,
-    filled: np.ndarray,
-    log_dets: np.ndarray,
-) -> None:
-    """With M the missing cells and O the others, r_M = -P_MM⁻¹ P_MO r_O and |Σ_OO| = |Σ| |P_MM|."""
-    width = x.shape[1]
-    missing = np.empty(width, np.uint64)
-    root = np.empty((width, width))
-    solved = np.empty(width)
-    for row in range(len(x)):
-        gaps = 0
-        for column in range(width):
-            if x[row, column] != x[row, column] and active[column]:
-                missing[gaps] = column
-                gaps += 1
-        for i in range(gaps):  # Cholesky, keeping the diagonal's reciprocal
-            for j in range(i + 1):
-                total = diagonal = precision[missing[i], missing[j]]
-                for k in range(j):
-                    total -= root[i, k] * root[j, k]
-                root[i, j] = total * root[j, j] if j < i else 1 / math.sqrt(max(total, 1e-15 * diagonal))
-            log_dets[row] -= 2 * math.log(root[i, i])
-        for label in range(len(means)):
-            for column in range(width):
-                delta = x[row, column] - means[label, column]
-                filled[row, label, column] = delta if delta == delta else 0.0
-            for i in range(gaps):
-                total = 0.0
-                at = missing[i]
-                for column in range(width):
-                    total -= precision[at, column] * filled[row, label, column]
-                for k in range(i):
-                    total -= root[i, k] * solved[k]
-                solved[i] = total * root[i, i]
-            for i in range(gaps - 1, -1, -1):
-                filled[row, label, missing[i]] = value = solved[i] * root[i, i]
-                for k in range(i):
-                    solved[k] -= root[i, k] * value
