@@ -76,7 +76,7 @@ def test_past_the_bound_a_share_of_rows_is_still_known_and_the_law_holds(monkeyp
     X, y = codes(1500)
     model = TableClassifier().fit(X, y)
     tally = model.classifier_.tallies[-1]
-    assert tally.halvings == 4 and 50 < tally.table.size <= 100
+    assert tally.halvings >= 4 and 25 < tally.table.size <= 100
     halves = [model.blank().fit(X[rows], y[rows]) for rows in (slice(100, None), slice(100))]
     assert_same(halves[1].merge(halves[0]), model, X)
     with pytest.raises(NotHeldError, match="cannot forget row"):

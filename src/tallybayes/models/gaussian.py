@@ -24,6 +24,7 @@ DETERMINANT = "(determinant)"
 SHARED = "shared"
 PER_CLASS = "per_class"
 LAYOUTS = {DIAGONAL: DIAGONAL, SHARED: POOLED, PER_CLASS: FULL}  # the least tally that each covariance needs
+_STALE_TARGET = 10.0
 MAX_COVARIANCE_CELLS = 1 << 29
 
 
@@ -76,11 +77,17 @@ class GaussianLikelihood(Likelihood[np.ndarray, Moments]):
 
     def settled(self, tally: DenseTally[Moments]) -> Self:
         """Fix what covariances shrink towards, so that adding or leaving out a row changes only that row's part."""
-        if self.target is not None or not any(view.shrinkage for view in self.views):
+        if not any(view.shrinkage for view in self.views):
             return self
         spreads = Spreads.of(tally.value)
         # Zero means that too little was seen of the column, and leaves its target to follow the tally.
-        return replace(self, target=tuple(np.where(spreads.within > 0, spreads.scale, 0.0).tolist()))
+        target = np.where(spreads.within > 0, spreads.scale, 0.0)
+        if self.target is not None:
+            is_stale = np.array(self.target) > _STALE_TARGET * target  # as when a wild row has been forgotten
+            if not is_stale.any():
+                return self
+            target = np.where(is_stale, target, self.target)
+        return replace(self, target=tuple(target.tolist()))
 
     def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
         return [

@@ -76,8 +76,9 @@ def forget(classifier: Classifier, batches: Iterable[Examples]) -> None:
         kept = scored and scored.take(~np.isin(scored.keys, np.concatenate(keys)))
         classifier.backlog = kept and Backlog.of(classifier.labels, kept)
     if settings.retune_at is not None:
+        tuner.settle(classifier)
         forgotten = float(before - classifier.class_weights.sum())
-        settings = replace(settings, retune_at=max(settings.retune_at - forgotten, 0.0))
+        settings = replace(classifier.settings, retune_at=max(settings.retune_at - forgotten, 0.0))
     classifier.rescore(settings)
     _replace_released_weights(classifier)
 
