@@ -31,6 +31,12 @@ def compact(classifier: Classifier, megabytes: float = MEGABYTES) -> Classifier:
         parts[at] = Part.of(settings.parts[at].encoder, likelihood, view_weights)
         tallies[at] = likelihood.restore(arrays, classifier.class_weights)
     settings = replace(settings, parts=tuple(parts[at] for at in kept), is_compact=True)
+    if classifier.guessed and settings.learns_priors:
+        # The copy counts only labelled rows, so the biases take over the unlabelled rows' part in the priors.
+        _, log_priors, biases, _ = classifier.parameters
+        moved = log_priors[0] - settings.log_priors(classifier.labels, classifier.class_weights)
+        biases = moved + (biases if len(biases) else 0.0)
+        settings = replace(settings, biases=tuple(zip(classifier.labels, biases.tolist(), strict=True)))
     return Classifier.holding(
         settings, classifier.labels, classifier.class_weights, [tallies[at] for at in kept]
     )

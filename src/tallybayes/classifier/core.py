@@ -11,9 +11,9 @@ from tallybayes.classifier.backlog import Backlog
 from tallybayes.classifier.estimate import Estimate
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
-from tallybayes.data.rows import Rows, even_slices
+from tallybayes.data.rows import Rows, even_slices, take
 from tallybayes.data.schema import Batch
-from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError
+from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError, warn
 from tallybayes.models import bayes
 from tallybayes.models.base import LeftOut, Scorer
 from tallybayes.parallel import map_in_order
@@ -68,6 +68,8 @@ class Classifier:
         self.class_weights = np.zeros(0)
         self.tallies = [part.likelihood.new_tally() for part in settings.parts]
         self.backlog: Backlog | None = None  # scores of the rows learnt since tuning
+        # Unlabelled rows, under the classes that were guessed. They count in scoring, and nowhere else.
+        self.guessed: Classifier | None = None
         self._parameters: Parameters | None = None
         self._relabel(sorted_labels(settings.declared))
 
@@ -122,6 +124,8 @@ class Classifier:
                 " alike, from one model's blank() or with --like"
             )
         self.add(other.stats(), other.settings.declared)
+        if other.guessed:
+            self.guessed = self.guessed.merged(other.guessed) if self.guessed else other.guessed
 
     def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "Classifier":
         """Learn chunk by chunk, so that a fault leaves some learnt."""
@@ -150,6 +154,37 @@ class Classifier:
             lambda part: parts[part].likelihood.count(inputs[part], codes, weights, classes)
         )
         return BatchStats(labels, np.bincount(codes, weights, classes), part_stats)
+
+    def count_guesses(self, inputs: Inputs, codes: np.ndarray, weights: np.ndarray) -> BatchStats:
+        """Count rows whose classes are guesses. The parts without views remember learnt rows, and so get none."""
+        parts = self.settings.parts
+        classes = len(self.labels)
+
+        def count(part: int) -> Stats:
+            if parts[part].weights:
+                return parts[part].likelihood.count(inputs[part], codes, weights, classes)
+            return parts[part].likelihood.count(
+                take(inputs[part], codes[:0]), codes[:0], weights[:0], classes
+            )
+
+        return BatchStats(self.labels, np.bincount(codes, weights, classes), self.map_parts(count))
+
+    def with_guesses(self) -> "Classifier":
+        """Return a classifier whose own tallies hold all that this one scores by."""
+        if self.guessed is None:
+            return self
+        whole = Classifier(replace(self.settings, declared=tuple(self.labels)))
+        whole.add(self.stats())
+        whole.add(self.guessed.stats())
+        return whole
+
+    @property
+    def unlabelled_weights(self) -> np.ndarray:
+        """How many unlabelled rows were taken for each class."""
+        if self.guessed is None:
+            return np.zeros(len(self.labels))
+        places = places_in(self.labels, self.guessed.labels)
+        return renumbered(self.guessed.class_weights, places, len(self.labels))
 
     def stats(self) -> BatchStats:
         return BatchStats(self.labels, self.class_weights, [tally.snapshot() for tally in self.tallies])
@@ -189,8 +224,19 @@ class Classifier:
             self._relabel(
                 sorted_labels([*BatchStats(self.labels, weights, []).present, *self.settings.declared])
             )
+            if self.guessed and not set(self.guessed.labels) <= set(self.labels):
+                self._drop_guesses()
 
         return commit
+
+    def _drop_guesses(self) -> None:
+        settings = self.settings
+        self.guessed = None
+        self.rescore(replace(settings.reweighted(settings.default_weights), biases=(), estimate=None))
+        warn(
+            "a class is gone, and so are the unlabelled rows, some of which were taken for it: train again to"
+            " use them"
+        )
 
     def rescore(self, settings: Settings) -> None:
         """Take other scoring settings."""
@@ -212,12 +258,13 @@ class Classifier:
             if not self.class_weights.any():
                 raise TallyBayesError("the model holds no rows: it must learn some first")
             biases = dict(settings.biases)
+            whole = self.with_guesses()
             self._parameters = parameters = Parameters(
                 [
                     part.likelihood.scorer(tally, part.weights)
-                    for part, tally in zip(settings.parts, self.tallies, strict=True)
+                    for part, tally in zip(settings.parts, whole.tallies, strict=True)
                 ],
-                settings.log_priors(self.labels, self.class_weights)[None],
+                settings.log_priors(self.labels, whole.class_weights)[None],
                 np.array([biases.get(label, 0.0) for label in self.labels] if biases else [], float),
                 label_array(self.labels),
             )
@@ -249,7 +296,8 @@ class Classifier:
 
         def log_posterior(rows: np.ndarray) -> np.ndarray:
             # Under the classes' own shares, so that given priors still move the odds by just their ratio.
-            weights = np.tile(self.class_weights + self.settings.options.prior_alpha, (len(rows), 1))
+            held = self.class_weights + self.unlabelled_weights
+            weights = np.tile(held + self.settings.options.prior_alpha, (len(rows), 1))
             if left_out is not None:
                 weights[np.arange(len(rows)), left_out.labels[rows]] -= left_out.weights[rows]
             log_priors = np.log(np.maximum(weights, 1e-300))
@@ -277,7 +325,9 @@ class Classifier:
         return even_slices(len(rows), min(self.chunk_rows(rows, 0), most))
 
     def chunk_rows(self, rows: Rows, classes: int) -> int:
-        return self.settings.schema.chunk_rows(rows, classes, self.settings.workload)
+        settings = self.settings
+        limits = filter(None, (part.encoder.most_chunk_rows for part in settings.parts))
+        return min([settings.schema.chunk_rows(rows, classes, settings.workload), *limits])
 
     def encode(self, rows: Rows) -> Inputs:
         return self.encode_batch(Batch(self.settings.schema, rows))

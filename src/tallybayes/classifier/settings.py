@@ -1,7 +1,7 @@
 """All that is chosen and not counted. A model is these plus a tally."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.records import require, stored
 from tallybayes.tally.arithmetic import compact_error
+
+if TYPE_CHECKING:
+    from tallybayes.embedding.source import Source
 
 
 @stored("settings")
@@ -62,6 +65,19 @@ class Settings:
         ]
         return Workload(sum(size for size in sizes if isinstance(size, int)), tuple(texts))
 
+    @property
+    def sentence_encoder(self) -> "Source | None":
+        return next(filter(None, (part.encoder.sentence_encoder for part in self.parts)), None)
+
+    def with_encoder(self, encoder: object) -> "Settings":
+        """Return loaded settings that use `encoder`, which must be the one that they were trained with."""
+        if self.sentence_encoder is None:
+            raise TallyBayesError("the model was trained without an encoder, so it can't be given one")
+        options = replace(self.options, encoder=Options.of(self.options.input, encoder=encoder).encoder)
+        source = self.sentence_encoder.using(options.argument("encoder"))
+        parts = tuple(replace(part, encoder=part.encoder.using(source)) for part in self.parts)
+        return replace(self, options=options, parts=parts)
+
     def reweighted(self, weights: np.ndarray) -> "Settings":
         bounds = np.cumsum([len(part.weights) for part in self.parts])[:-1]
         by_part = zip(self.parts, np.split(weights, bounds), strict=True)
@@ -108,6 +124,8 @@ class Settings:
         if name is None:
             if getattr(self.schema, "tokenizer", None) != getattr(other.schema, "tokenizer", None):
                 return "their tokenizers' versions differ"
+            if self.sentence_encoder != other.sentence_encoder:
+                return "their encoders give different vectors"
             return "their columns, bins or hashing differ"
         ours = getattr(self.options, name)
         theirs = getattr(other.options, name)

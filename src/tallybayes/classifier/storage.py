@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -19,6 +19,7 @@ from tallybayes.records import from_plain, require, stored, to_plain
 
 FORMAT = 2
 WRAPPER = "wrapper"  # in the header of a model that wraps classifiers: which kind it is
+_GUESSED = "unlabelled/"
 Model = TypeVar("Model")
 
 
@@ -39,22 +40,26 @@ def save(classifier: Classifier, path: str | os.PathLike[str], like: Sequence[st
     write_archive(path, *contents(classifier), like)
 
 
-def load(path: str | os.PathLike[str]) -> Classifier:
-    """Read a model file of any released format."""
+def load(path: str | os.PathLike[str], encoder: object = None) -> Classifier:
+    """Read a model file of any released format. `encoder` says where its sentence encoder is now."""
 
     def unwrapped(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Classifier | str:
         return str(plain[WRAPPER]) if WRAPPER in plain else restore(plain, arrays)
 
     if isinstance(found := read(path, unwrapped), str):
         raise ModelFileError(f"{os.fspath(path)} is a {found:.40} model, which this command does not take")
+    if encoder is not None:
+        found.rescore(found.settings.with_encoder(encoder))
     return found
 
 
 def contents(classifier: Classifier) -> tuple[object, dict[str, np.ndarray]]:
     """Return the header and the arrays that a file holds of a classifier."""
-    arrays = {"class_weights": classifier.class_weights}
-    for part, tally in enumerate(classifier.tallies):
-        arrays |= prefixed(f"{part}/", tally.to_arrays())
+    arrays = _tally_arrays(classifier)
+    if classifier.guessed:
+        guessed = Classifier(replace(classifier.settings, declared=tuple(classifier.labels)))
+        guessed.add(classifier.guessed.stats())  # numbered as the labelled rows are
+        arrays |= prefixed(_GUESSED, _tally_arrays(guessed))
     return to_plain(
         Header(FORMAT, classifier.settings, tuple(classifier.labels), classifier.backlog), arrays
     ), arrays
@@ -62,7 +67,12 @@ def contents(classifier: Classifier) -> tuple[object, dict[str, np.ndarray]]:
 
 def restore(plain: object, arrays: dict[str, np.ndarray]) -> Classifier:
     """Build a classifier from its `contents`."""
-    return _restored(from_plain(plain, Header, arrays), arrays)
+    header = from_plain(plain, Header, arrays)
+    classifier = _restored(header, arrays)
+    if guessed := section(_GUESSED, arrays):
+        classifier.guessed = classifier.blank()
+        classifier.guessed.add(_restored(header, guessed).stats())
+    return classifier
 
 
 def read(path: str | os.PathLike[str], build: Callable[[Any, dict[str, np.ndarray]], Model]) -> Model:
@@ -90,6 +100,13 @@ def prefixed(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray
 def section(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Return the arrays that were `prefixed` so, under their own names."""
     return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}
+
+
+def _tally_arrays(classifier: Classifier) -> dict[str, np.ndarray]:
+    arrays = {"class_weights": classifier.class_weights}
+    for part, tally in enumerate(classifier.tallies):
+        arrays |= prefixed(f"{part}/", tally.to_arrays())
+    return arrays
 
 
 def _restored(header: Header, arrays: dict[str, np.ndarray]) -> Classifier:

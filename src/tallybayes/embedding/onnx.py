@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -52,7 +53,7 @@ class OnnxModel:
         try:
             tokenizer = Tokenizer.from_str(json.dumps(config))
             # Version 1 of tokenizers added this step, and transformers still asks for version 0.
-            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
+            self._tokenizer: Any = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
             self._session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
         except Exception as error:  # both libraries raise plain exceptions
             raise self._failure("could not be loaded", error) from None

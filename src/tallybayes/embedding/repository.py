@@ -79,8 +79,8 @@ def reading_of(name: str, revision: str) -> Reading:
         read_json(folder / "tokenizer_config.json").get("model_max_length"),
         read_json(folder / "config.json").get("max_position_embeddings"),
     ]
-    limits = [limit for limit in ([stated] if stated else limits) if isinstance(limit, int)]
-    return Reading(pooling, min((limit for limit in limits if 0 < limit <= MAX_TOKENS), default=_USUAL_LIMIT))
+    known = [limit for limit in ([stated] if stated else limits) if isinstance(limit, int)]
+    return Reading(pooling, min((limit for limit in known if 0 < limit <= MAX_TOKENS), default=_USUAL_LIMIT))
 
 
 def read_json(path: Path) -> dict[str, Any]:

@@ -7,13 +7,13 @@ import numpy as np
 from tallybayes.classifier.density import class_place
 from tallybayes.data.rows import Rows
 from tallybayes.data.text import TextSchema, form_of, text_rows
-from tallybayes.estimators.base import SelfTuning
+from tallybayes.estimators.few_labels import Encoder, FewLabels
 from tallybayes.estimators.naive_bayes import LinearCounts
 from tallybayes.models.dense_terms import DenseTerms, dense_terms
 from tallybayes.options import EVENT_MODELS, TEXT, Options, choice
 
 
-class TextClassifier(LinearCounts, SelfTuning):
+class TextClassifier(LinearCounts, FewLabels):
     """Naive Bayes on strings, or on sequences of tokens or word numbers.
 
     `"auto"` is a self-tuned blend. A named `event_model` is the textbook one, and only it reads `alpha`,
@@ -34,6 +34,7 @@ class TextClassifier(LinearCounts, SelfTuning):
         priors: Any = None,
         prior_alpha: float = 0.0,
         hash_slots: int | None = None,
+        encoder: Encoder = None,
     ) -> None:
         self.event_model = event_model
         self.alpha = alpha
@@ -43,6 +44,7 @@ class TextClassifier(LinearCounts, SelfTuning):
         self.priors = priors
         self.prior_alpha = prior_alpha
         self.hash_slots = hash_slots
+        self.encoder = encoder
 
     def top_words(self, label: Any, n: int = 10) -> list[tuple[str, float]]:
         """A class's most telling words, each with its log-ratio against the other classes."""

@@ -8,12 +8,14 @@ import numpy as np
 
 from tallybayes.classifier import recipes
 from tallybayes.classifier.core import Classifier, TallyFullError
+from tallybayes.classifier.dense_recipes import dense_parts
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label
 from tallybayes.data.matrices import MatrixSchema
 from tallybayes.data.sample import SAMPLE_ROWS, Sample, draw_sample
 from tallybayes.data.schema import Schema
 from tallybayes.data.text import TextSchema
+from tallybayes.embedding.memory import remembering
 from tallybayes.errors import DataError
 from tallybayes.options import TABLE, Options
 from tallybayes.tuning.tuner import settle, tune
@@ -50,6 +52,7 @@ class LocalData:
         return Classifier(settings).add_batches(self._batches(), max_bytes)
 
 
+@remembering()
 def fit(
     options: Options,
     schema: Schema,
@@ -123,6 +126,7 @@ def choose_settings(
 
         assert sample is not None
         schema, parts = table_parts(options, cast("TableSchema", schema), sample)
+    parts += dense_parts(options, schema, sample)
     if options.kind == "auto":
         parts.append(recipes.seen_rows(schema))
     settings = Settings(options, schema, tuple(parts), tuple(classes), _priors_by_label(options))

@@ -41,7 +41,7 @@ def find_repeats(classifier: Classifier, rows: Rows) -> Repeats:
     Similar rows are normal, and future rows will have their likes too. So rows that are merely near each
     other are grouped only if the groups' sizes show that rows were copied.
     """
-    signatures = _signatures(classifier, rows)
+    signatures = signatures_of(classifier, rows)
     count, width = signatures.shape
     frequencies = np.array([np.bincount(column, minlength=256) for column in signatures.T])
     surprisals = np.log(count / np.maximum(frequencies, 1))
@@ -78,7 +78,8 @@ def _copied_share(groups: np.ndarray) -> float:
     return float(sizes @ np.maximum(excess, 0.0)) / len(groups)
 
 
-def _signatures(classifier: Classifier, rows: Rows) -> np.ndarray:
+def signatures_of(classifier: Classifier, rows: Rows) -> np.ndarray:
+    """Return some bytes for each row. The more alike two of these rows are, the more of them are equal."""
     schema = classifier.settings.schema
     readable = schema.readable
     # A category can be read as words too, but it is one cell.

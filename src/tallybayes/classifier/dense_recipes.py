@@ -1,0 +1,50 @@
+"""The parts that read dense vectors: a sentence encoder's, and a table's own."""
+
+from tallybayes.classifier.part import Part
+from tallybayes.data.sample import Sample
+from tallybayes.data.schema import TEXT, VECTOR, ColumnName, Schema
+from tallybayes.embedding import memory
+from tallybayes.embedding.source import Source
+from tallybayes.encoders.embeddings import EmbeddingEncoder, VectorEncoder, feature_count, total_variance
+from tallybayes.errors import EncoderError, TallyBayesError
+from tallybayes.models.discriminant import DiscriminantLikelihood
+from tallybayes.options import Options
+
+# Times the features' total variance: a sharp view for many rows, and a smooth one for a few.
+_RIDGES = (0.1, 1.5)
+_WEIGHTS = (1.5, 1.5)  # with a few rows a class, meaning says far more than words do
+
+
+def dense_parts(options: Options, schema: Schema, sample: Sample | None) -> list[Part]:
+    """Return a part for each column of vectors and, if there is an encoder, for each text column."""
+    vectors = [name for name, kind in schema.kinds.items() if kind == VECTOR]
+    if options.kind != "auto" or sample is None:
+        if options.encoder or vectors:
+            wanted = f"column {vectors[0]!r}, which holds vectors," if vectors else "an encoder"
+            raise TallyBayesError(f"{wanted} needs the 'auto' model, not {options.kind!r}")
+        return []
+    encoders = [VectorEncoder.of(name, schema.vectors(sample.examples.rows, name)) for name in vectors]
+    parts = [_part(encoder, encoder.width) for encoder in encoders]
+    if options.encoder:
+        columns = _text_columns(schema)
+        source = Source.of(options.argument("encoder"))
+        memory.expect(sample.rows_seen * len(columns))
+        parts += [_part(EmbeddingEncoder(column, source), source.width) for column in columns]
+    return parts
+
+
+def _text_columns(schema: Schema) -> list[ColumnName]:
+    if (None, TEXT) in schema.readable:
+        return [None]
+    columns: list[ColumnName] = [name for name, kind in schema.kinds.items() if kind == TEXT]
+    if not columns:
+        raise EncoderError(
+            "an encoder reads text, but no column was taken for text: say which is, with"
+            " columns={'NAME': 'text'} (--column NAME=text)"
+        )
+    return columns
+
+
+def _part(encoder: EmbeddingEncoder | VectorEncoder, width: int) -> Part:
+    ridges = tuple(ridge * total_variance(width) for ridge in _RIDGES)
+    return Part.of(encoder, DiscriminantLikelihood(feature_count(width), ridges), _WEIGHTS)
