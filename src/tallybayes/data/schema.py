@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
+from itertools import accumulate
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -28,6 +29,18 @@ class Workload(NamedTuple):
     texts: tuple[ColumnName, ...]  # a text column, once for each part that reads it
 
 
+class Categories(NamedTuple):
+    """Several columns of categories. Cell (i, j) is `values[j][codes[i, j]]`, or missing if its code is -1."""
+
+    codes: np.ndarray  # int32, rows × columns
+    values: list[list[str]]
+
+    def looked_up(self, entries: list[int], dtype: type) -> np.ndarray:
+        """Return each cell's entry, given one for each value of each column in turn. A missing cell's is 0."""
+        starts = list(accumulate(map(len, self.values), initial=0))[:-1]
+        return np.array([*entries, 0], dtype).take(np.where(self.codes < 0, -1, self.codes + starts))
+
+
 class Schema(ABC):
     """The input's columns and kinds. Subclasses are frozen dataclasses, equal if they read rows alike."""
 
@@ -52,6 +65,10 @@ class Schema(ABC):
     @abstractmethod
     def prepare(self, data: Any, /) -> Rows:
         """Check what the user gave, without copying it where that can be helped."""
+
+    def prepare_to_score(self, data: Any, /) -> Rows:
+        """Like `prepare`, for rows that will only be sliced and encoded. That may spare some conversion."""
+        return self.prepare(data)
 
     @abstractmethod
     def chunk_rows(self, rows: Rows, classes: int, workload: Workload, /) -> int:
@@ -92,6 +109,17 @@ class Schema(ABC):
         """Return a column of numbers, or of dates as days since 1970, with NaN where missing."""
         raise NotImplementedError
 
+    def number_matrix(self, rows: Rows, columns: tuple[str, ...], /) -> np.ndarray:
+        """Return several columns' `numbers` as rows × columns, in C order."""
+        numbers = np.array([self.numbers(rows, column) for column in columns])
+        return np.ascontiguousarray(numbers.reshape(len(columns), len(rows)).T)
+
+    def category_matrix(self, rows: Rows, columns: tuple[str, ...], /) -> Categories:
+        """Return several columns' `categories`."""
+        found = [self.categories(rows, column) for column in columns]
+        codes = np.array([codes for codes, _ in found], np.int32).reshape(len(columns), len(rows))
+        return Categories(np.ascontiguousarray(codes.T), [values for _, values in found])
+
 
 class Batch:
     """Prepared rows, with what several encoders share, so that each text is tokenised once."""
@@ -114,6 +142,13 @@ class Batch:
 
     def numbers(self, column: str) -> np.ndarray:
         return self.shared((NUMBER, column), lambda: self.schema.numbers(self.rows, column))
+
+    def number_matrix(self, columns: tuple[str, ...]) -> np.ndarray:
+        """Encoders that ask for the same columns in the same order share one matrix, and must not change it."""
+        return self.shared((NUMBER, columns), lambda: self.schema.number_matrix(self.rows, columns))
+
+    def category_matrix(self, columns: tuple[str, ...]) -> Categories:
+        return self.shared((CATEGORY, columns), lambda: self.schema.category_matrix(self.rows, columns))
 
     def categories(self, column: str) -> tuple[np.ndarray, list[str]]:
         return self.shared((CATEGORY, column), lambda: self.schema.categories(self.rows, column))

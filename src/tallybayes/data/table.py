@@ -1,7 +1,7 @@
 """Input that is a table of named columns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple, Self
 
@@ -11,6 +11,15 @@ import pyarrow.compute as pc
 
 from tallybayes.data.frames import ARRAY, ARROW, DICTS, Frame, as_form
 from tallybayes.data.matrices import shown_date, shown_value
+from tallybayes.data.plain_rows import (
+    MOST_DICT_ROWS,
+    PlainRows,
+    Strings,
+    dict_numbers,
+    dict_strings,
+    frame_numbers,
+)
+from tallybayes.data.rows import is_from
 from tallybayes.data.schema import (
     CATEGORY,
     DATE,
@@ -18,6 +27,7 @@ from tallybayes.data.schema import (
     KINDS,
     NUMBER,
     TEXT,
+    Categories,
     ColumnName,
     Schema,
     Workload,
@@ -85,6 +95,9 @@ class TableSchema(Schema):
     spellings: tuple[tuple[str, str, str], ...] = field(default=(), compare=False)
     conventions: Conventions = field(default=NO_CONVENTIONS, compare=False)
 
+    def __getstate__(self) -> dict[str, object]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}  # without what is cached
+
     @cached_property
     def used(self) -> dict[str, Column]:
         return {column.name: column for column in self.columns if column.kind != IDENTIFIER}
@@ -109,12 +122,38 @@ class TableSchema(Schema):
 
     def prepare(self, data: object, strict: bool = False) -> pa.Table:
         """Read a table's columns. A few stray cells are missing cells, with a warning, unless `strict`."""
-        frame = data if isinstance(data, Frame) else Frame(data)
+        cells = self._read(data if isinstance(data, Frame) else Frame(data), self.formats, strict)
+        return pa.Table.from_arrays(list(cells.values()), names=list(cells))
+
+    def prepare_to_score(self, data: object, strict: bool = False) -> PlainRows | pa.Table:
+        """Take the cells that are numbers and strings already as they are, and read the rest as `prepare` does."""
+        numbers = None
+        others: dict[str, Strings | pa.Array] = {}
+        if type(data) is list and 0 < len(data) <= MOST_DICT_ROWS:
+            if all(
+                type(row) is dict and row.keys() <= self._names and row.keys() & self.used for row in data
+            ):
+                numbers = dict_numbers(data, self._of_kind(NUMBER))
+                others |= dict_strings(data, self._of_kind(CATEGORY, TEXT))
+        elif is_from(data, "pandas", "DataFrame"):
+            numbers = frame_numbers(data, self._of_kind(NUMBER))
+        if numbers is None:
+            return self.prepare(data, strict)
+        if numbers.shape[1] + len(others) < len(self.used):
+            rest = [
+                name for name, column in self.used.items() if column.kind != NUMBER and name not in others
+            ]
+            others |= self._read(Frame(data), {name: self.formats[name] for name in rest}, strict)
+            if dates := self._of_kind(DATE):
+                numbers = np.column_stack([numbers, *(numbers_of(others[name]) for name in dates)])
+        return PlainRows(numbers, others)
+
+    def _read(self, frame: Frame, formats: dict[str, CellFormat], strict: bool) -> dict[str, pa.Array]:
         self._check_names(frame)
-        stored = {name: frame.column(name) for name in self.used}
+        stored = {name: frame.column(name) for name in formats}
         try:
             cells, notes = read_columns(
-                stored, self.formats, Notation(conventions=self.conventions), "row {}".format
+                stored, formats, Notation(conventions=self.conventions), "row {}".format
             )
         except ReadError as error:
             raise DataError(f"{error}: convert the column first" if error.remedy else str(error)) from None
@@ -123,10 +162,28 @@ class TableSchema(Schema):
             refuse_strays(notes, None if strict else values_read)
         for note in notes:
             warn(str(note))
-        for name, column in self.used.items():
-            if column.kind in (CATEGORY, TEXT):
-                cells[name] = _strings(cells[name], column)
-        return pa.Table.from_arrays(list(cells.values()), names=list(cells))
+        for name in formats:
+            if self.used[name].kind in (CATEGORY, TEXT):
+                cells[name] = _strings(cells[name], self.used[name])
+        return cells
+
+    def _of_kind(self, *kinds: str) -> tuple[str, ...]:
+        if kinds not in self._by_kinds:
+            self._by_kinds[kinds] = tuple(name for name, column in self.used.items() if column.kind in kinds)
+        return self._by_kinds[kinds]
+
+    @cached_property
+    def _by_kinds(self) -> dict[tuple[str, ...], tuple[str, ...]]:
+        return {}
+
+    @cached_property
+    def _names(self) -> set[str]:
+        return {column.name for column in self.columns}
+
+    @cached_property
+    def _number_positions(self) -> dict[str, int]:
+        """Each column's place in the numbers of `PlainRows`."""
+        return {name: at for at, name in enumerate(self._of_kind(NUMBER) + self._of_kind(DATE))}
 
     @cached_property
     def formats(self) -> dict[str, CellFormat]:
@@ -161,18 +218,38 @@ class TableSchema(Schema):
         )
         return max(len(rows) * chunk // max(size, 1), enough, 1)
 
-    def tokens(self, rows: pa.Table, column: ColumnName) -> Tokens:
-        return tokens_of(one_chunk(rows[column]), self.tokenizer)
+    def tokens(self, rows: pa.Table | PlainRows, column: ColumnName) -> Tokens:
+        cells = rows.others[str(column)] if isinstance(rows, PlainRows) else rows[column]
+        return tokens_of(one_chunk(cells), self.tokenizer)
 
-    def numbers(self, rows: pa.Table, column: str) -> np.ndarray:
+    def numbers(self, rows: pa.Table | PlainRows, column: str) -> np.ndarray:
+        if isinstance(rows, PlainRows):
+            return rows.numbers[:, self._number_positions[column]].copy()
         return numbers_of(rows[column])
+
+    def number_matrix(self, rows: pa.Table | PlainRows, columns: tuple[str, ...]) -> np.ndarray:
+        if not isinstance(rows, PlainRows):
+            return super().number_matrix(rows, columns)
+        if columns == self._of_kind(NUMBER) + self._of_kind(DATE):
+            return np.ascontiguousarray(rows.numbers)
+        return np.ascontiguousarray(rows.numbers[:, [self._number_positions[name] for name in columns]])
+
+    def category_matrix(self, rows: pa.Table | PlainRows, columns: tuple[str, ...]) -> Categories:
+        if not (isinstance(rows, PlainRows) and all(type(rows.others[name]) is list for name in columns)):
+            return super().category_matrix(rows, columns)
+        found = [self._coded(name, rows.others[name]) for name in columns]
+        codes = np.array([codes for codes, _ in found], np.int32).reshape(len(columns), len(rows))
+        return Categories(np.ascontiguousarray(codes.T), [values for _, values in found])
 
     def categories(self, rows: pa.Table, column: str) -> tuple[np.ndarray, list[str]]:
         encoded = one_chunk(rows[column]).dictionary_encode(null_encoding="encode")
-        places = dict[str, int]()
-        keys = map(self.used[column].category, encoded.dictionary.to_pylist())
-        codes = [places.setdefault(key, len(places)) if key else -1 for key in keys]
-        return np.array(codes, np.int32).take(to_numpy(encoded.indices)), list(places)
+        codes, values = self._coded(column, encoded.dictionary.to_pylist())
+        return np.array(codes, np.int32).take(to_numpy(encoded.indices)), values
+
+    def _coded(self, column: str, cells: Strings) -> tuple[list[int], list[str]]:
+        places: dict[str, int] = {}
+        keys = map(self.used[column].category, cells)
+        return [places.setdefault(key, len(places)) if key else -1 for key in keys], list(places)
 
     def decode(self, cells: Mapping[ColumnName, Any]) -> Any:
         columns = []

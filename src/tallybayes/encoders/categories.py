@@ -10,7 +10,7 @@ from tallybayes.data.levels import Level, Levels, levels_in
 from tallybayes.data.matrices import CATEGORIES, shown_date, shown_value
 from tallybayes.data.schema import CATEGORY, DATE, NUMBER, Batch, ColumnName, Schema
 from tallybayes.encoders.base import Encoder, Feature, InputType, Summary
-from tallybayes.encoders.bins import bin_codes, bin_range
+from tallybayes.encoders.bins import Bins, bin_codes, bin_range
 from tallybayes.records import stored
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.levels import LevelCounts
@@ -27,6 +27,10 @@ class Discrete(NamedTuple):
     weekday: bool = False
 
     @property
+    def reads_numbers(self) -> bool:
+        return self.weekday or self.edges is not None
+
+    @property
     def declared(self) -> tuple[str | int, ...]:
         """The values that are known without being seen."""
         if self.weekday:
@@ -41,15 +45,38 @@ class CategoryEncoder(Encoder[Levels]):
 
     @property
     def reads(self) -> list[tuple[ColumnName, str]]:
-        return [(entry.column, NUMBER if entry.declared else CATEGORY) for entry in self.entries]
+        return [(entry.column, NUMBER if entry.reads_numbers else CATEGORY) for entry in self.entries]
 
     @property
     def gives(self) -> InputType:
         return InputType(CATEGORIES, len(self.entries))
 
     def encode(self, batch: Batch) -> Levels:
-        codes, levels = zip(*(self._codes(batch, at) for at in range(len(self.entries))), strict=True)
-        return Levels.of(np.ascontiguousarray(np.array(codes, np.int32).T), levels)
+        layout = self._layout
+        codes = np.empty((len(batch.rows), len(self.entries)), np.int32)
+        if layout.numbers:
+            numbers = batch.number_matrix(layout.numbers)
+            layout.bins.write(numbers, codes)
+            for source, target in layout.weekdays:
+                codes[:, target] = np.nan_to_num(np.floor(numbers[:, source]) % 7, nan=-1)
+        offsets = layout.offsets.copy()
+        levels = layout.declared_levels
+        if layout.categories:
+            categories = batch.category_matrix(layout.categories)
+            codes[:, layout.category_targets] = categories.codes
+            levels = list(levels)
+            for target, values in zip(layout.category_targets, categories.values, strict=True):
+                offsets[target] = len(levels)
+                levels += [(target, value) for value in values]
+        if len(codes) != 1:
+            return Levels(codes, np.array(offsets), levels)
+        # One row has few of the levels, and whatever takes it would look them all up.
+        held = [
+            levels[offset + code]
+            for offset, code in zip(offsets, codes[0].tolist(), strict=True)
+            if code >= 0
+        ]
+        return Levels(np.minimum(codes, 0), np.maximum((codes[0] >= 0).cumsum() - 1, 0), held)
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
         return feature if isinstance(feature, str) else self.entries[feature].column
@@ -86,22 +113,30 @@ class CategoryEncoder(Encoder[Levels]):
         return summaries
 
     @cached_property
-    def _declared(self) -> list[tuple[np.ndarray, list[Level]]]:
-        """Each entry's edges and declared levels."""
-        return [
-            (np.array(entry.edges or ()), levels_in(at, entry.declared))
-            for at, entry in enumerate(self.entries)
-        ]
+    def _layout(self) -> "_Layout":
+        return _Layout(self.entries)
 
-    def _codes(self, batch: Batch, at: int) -> tuple[np.ndarray, list[Level]]:
-        entry = self.entries[at]
-        edges, levels = self._declared[at]
-        if entry.weekday:
-            return np.nan_to_num(np.floor(batch.numbers(entry.column)) % 7, nan=-1), levels
-        if entry.edges is not None:
-            return bin_codes(batch.numbers(entry.column), edges), levels
-        codes, values = batch.categories(entry.column)
-        return codes, levels_in(at, values)
+
+class _Layout:
+    """Where each entry's cells come from, worked out once. The declared levels come first among all."""
+
+    def __init__(self, entries: tuple[Discrete, ...]) -> None:
+        self.numbers = tuple(dict.fromkeys(entry.column for entry in entries if entry.reads_numbers))
+        sources = {column: at for at, column in enumerate(self.numbers)}
+        binned = {at: entry for at, entry in enumerate(entries) if entry.reads_numbers and not entry.weekday}
+        self.bins = Bins(
+            [entry.edges or () for entry in binned.values()],
+            [sources[entry.column] for entry in binned.values()],
+            list(binned),
+        )
+        self.weekdays = [(sources[entry.column], at) for at, entry in enumerate(entries) if entry.weekday]
+        self.category_targets = [at for at, entry in enumerate(entries) if not entry.reads_numbers]
+        self.categories = tuple(entries[at].column for at in self.category_targets)
+        self.offsets = []
+        self.declared_levels: list[Level] = []
+        for at, entry in enumerate(entries):
+            self.offsets.append(len(self.declared_levels))
+            self.declared_levels += levels_in(at, entry.declared)
 
 
 def _inside(edges: tuple[float, ...], codes: list[int]) -> np.ndarray:

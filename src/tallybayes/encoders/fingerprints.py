@@ -2,6 +2,7 @@
 
 import zlib
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -30,7 +31,9 @@ class FingerprintEncoder(Encoder[np.ndarray]):
     def of(cls, schema: Schema) -> "FingerprintEncoder":
         readable = [(column, kind) for column, kind in schema.readable if kind in (NUMBER, CATEGORY, TEXT)]
         words_of_categories = {(column, TEXT) for column, kind in readable if kind == CATEGORY}
-        return cls(tuple(sorted(set(readable) - words_of_categories, key=str)))
+        # In the schema's order, as other encoders have them, so that all share a batch's matrices.
+        order: dict[ColumnName, int] = {column: at for at, column in enumerate(schema.kinds)}
+        return cls(tuple(sorted(set(readable) - words_of_categories, key=lambda read: order.get(read[0], 0))))
 
     @property
     def reads(self) -> list[tuple[ColumnName, str]]:
@@ -41,26 +44,32 @@ class FingerprintEncoder(Encoder[np.ndarray]):
         return FINGERPRINTS
 
     def encode(self, batch: Batch) -> np.ndarray:
+        numbers, categories, texts = self._by_kind
         keys = np.zeros(len(batch.rows), np.uint64)
-        for position, (column, kind) in enumerate(self.columns, 1):
-            if column is None or kind == TEXT:
-                tokens = batch.tokens(column)
-                _add_tokens(len(tokens.keys), tokens.keys, tokens.rows, position, keys)
-                continue
-            if kind == NUMBER:
-                values = batch.numbers(column) + 0.0  # as floats, with one zero
-                ignored = _IGNORED_BITS
-            else:
-                codes, categories = batch.categories(column)
-                values = np.array([*map(_category_number, categories), np.nan]).take(codes)
-                ignored = 0
-            _add_numbers(len(keys), values, values.view(np.uint64), ignored, position, keys)
+        if numbers:
+            values = batch.number_matrix(numbers)
+            _add_numbers(values.size, values, values.view(np.uint64), keys)
+        if categories:
+            codes, levels = batch.category_matrix(categories)
+            hashes = [_category_hash(value) for values in levels for value in values]
+            sizes = np.array(list(map(len, levels)))
+            _add_categories(codes.size, codes, sizes, np.array(hashes, np.uint64), keys)
+        for position, column in enumerate(texts, 1):
+            tokens = batch.tokens(column)
+            _add_tokens(len(tokens.keys), tokens.keys, tokens.rows, position, keys)
         return keys >> U(64 - FINGERPRINT_BITS)
 
+    @cached_property
+    def _by_kind(self) -> tuple[tuple[str, ...], tuple[str, ...], list[ColumnName]]:
+        numbers = tuple(str(column) for column, kind in self.columns if kind == NUMBER)
+        categories = tuple(str(column) for column, kind in self.columns if kind == CATEGORY)
+        return numbers, categories, [column for column, kind in self.columns if kind == TEXT]
 
-def _category_number(category: str) -> float:
+
+@lru_cache(1 << 16)
+def _category_hash(category: str) -> int:
     spelling = category.encode(errors="replace")
-    return float(zlib.crc32(spelling) << 20 ^ zlib.adler32(spelling))
+    return zlib.crc32(spelling) << 32 | zlib.adler32(spelling)
 
 
 @helper
@@ -78,9 +87,26 @@ def _add_tokens(token_keys: np.ndarray, rows: np.ndarray, position: int, keys: n
         keys[row] = key
 
 
+# A row's cells are hashed apart and summed, so that the processor can work on several at once.
+
+
 @kernel
-def _add_numbers(values: np.ndarray, bits: np.ndarray, ignored: int, position: int, keys: np.ndarray) -> None:
-    half = (U(1) << U(ignored)) >> U(1)
+def _add_numbers(values: np.ndarray, bits: np.ndarray, keys: np.ndarray) -> None:
+    half = U(1) << U(_IGNORED_BITS - 1)
     for row in range(len(keys)):
-        if values[row] == values[row]:
-            keys[row] = _extended(_extended(keys[row], U(position)), (bits[row] + half) >> U(ignored))
+        key = U(0)
+        for column in range(values.shape[1]):
+            value = values[row, column]
+            rounded = (bits[row, column] + half) >> U(_IGNORED_BITS) if value != 0 else U(0)  # one zero
+            key += _extended(U(2 * column + 1) << U(40), rounded) if value == value else U(0)
+        keys[row] += key
+
+
+@kernel
+def _add_categories(codes: np.ndarray, sizes: np.ndarray, hashes: np.ndarray, keys: np.ndarray) -> None:
+    for row in range(len(keys)):
+        start = 0
+        for column in range(codes.shape[1]):
+            if codes[row, column] >= 0:
+                keys[row] += _extended(U(2 * column + 2) * _MULTIPLIER, hashes[U(start + codes[row, column])])
+            start += sizes[column]

@@ -43,7 +43,7 @@ class NumberEncoder(Encoder[np.ndarray]):
         return InputType(self.holds, len(self.columns))
 
     def encode(self, batch: Batch) -> np.ndarray:
-        values = np.ascontiguousarray(np.array([batch.numbers(column) for column in self.columns]).T)
+        values = batch.number_matrix(self.columns)
         if self.limits is not None:
             _compress(values.size, values, self.limits.values)
         return values

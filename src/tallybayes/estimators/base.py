@@ -150,11 +150,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
         classifier = self.classifier_
         labels = classifier.parameters.labels
         if threshold is None and min_probability is None and max_error is None:
-            return labels[classifier.predict_scores(self._rows(X), bayes.Output.BEST)]
+            return labels[classifier.predict_scores(self._rows_to_score(X), bayes.Output.BEST)]
         decider = Decider(
             classifier, Rule(threshold=threshold, min_probability=min_probability, max_error=max_error)
         )
-        places = decider.choose(self._rows(X))
+        places = decider.choose(self._rows_to_score(X))
         if not decider.may_abstain:
             return labels[places]
         answers = labels.astype(object)[places]
@@ -181,7 +181,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
         >>> model.predict_top(["ship my bug, ship it"], k=2)[0].tolist()
         [['post', 'tech']]
         """
-        places, probabilities = Decider(self.classifier_, Rule(top=checked_top(k))).top(self._rows(X))
+        places, probabilities = Decider(self.classifier_, Rule(top=checked_top(k))).top(
+            self._rows_to_score(X)
+        )
         return self.classifier_.parameters.labels[places], probabilities
 
     def estimate_priors(self, X: Any) -> dict[Label, float]:
@@ -223,15 +225,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """p(y|x), with a column for each of `classes_`."""
-        return self.classifier_.predict_scores(self._rows(X), bayes.Output.PROBABILITY)
+        return self.classifier_.predict_scores(self._rows_to_score(X), bayes.Output.PROBABILITY)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
         """log p(y|x), exact even where the probability is too small to hold."""
-        return self.classifier_.predict_scores(self._rows(X), bayes.Output.LOG_PROBABILITY)
+        return self.classifier_.predict_scores(self._rows_to_score(X), bayes.Output.LOG_PROBABILITY)
 
     def predict_joint_log_proba(self, X: Any) -> np.ndarray:
         """log p(x, y). For a blend, the scores whose softmax is `predict_proba`."""
-        return self.classifier_.predict_scores(self._rows(X), bayes.Output.JOINT)
+        return self.classifier_.predict_scores(self._rows_to_score(X), bayes.Output.JOINT)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows that `predict` gets right.
@@ -312,6 +314,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
         return (settings or self.classifier_.settings).schema.prepare(X)
+
+    def _rows_to_score(self, X: Any) -> Rows:
+        return self._rows(X)
 
     def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Examples:
         return labelled(self._rows(X), y, sample_weight).labelled_like(self.classifier_.labels)

@@ -71,13 +71,21 @@ class TableClassifier(SelfTuning):
         return infer_and_prepare(_checked(X), options.columns, options.bins)
 
     def _rows(self, X: Data, settings: Settings | None = None) -> Rows:
+        return super()._rows(self._of_right_width(X, settings), settings)
+
+    def _rows_to_score(self, X: Data) -> Rows:
+        return self.classifier_.settings.schema.prepare_to_score(
+            X if type(X) is list else self._of_right_width(X)
+        )
+
+    def _of_right_width(self, X: Data, settings: Settings | None = None) -> Data:
         X = _checked(X)
         width = len((settings or self.classifier_.settings).schema.kinds)
         if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[1] != width:
             raise DataError(
                 f"X has {X.shape[1]} features, but TableClassifier is expecting {width} features as input"
             )
-        return super()._rows(X, settings)
+        return X
 
 
 def _checked(X: Data) -> Data:
