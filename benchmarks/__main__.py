@@ -17,6 +17,7 @@ SECTIONS = (
     "accuracy",
     "tuning",
     "methods",
+    "sequences_and_sets",
     "commands",
     "serving",
     "scale",

@@ -1,6 +1,7 @@
 """Why a row got its class: the log-odds between two classes, as a sum of one term for each word or column."""
 
 import math
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from tallybayes.analysis.explanation import Explanation
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.density import class_place
+from tallybayes.data.examples import Label
 from tallybayes.data.rows import Rows, even_slices
 from tallybayes.data.schema import Batch
 from tallybayes.encoders.contributions import Cells, ranked_sums
@@ -88,16 +90,31 @@ def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.n
     seen_before = corrections[each, first] - corrections[each, second]
     seen = seen_before.nonzero()[0]
     by_part.append(Cells([SEEN_BEFORE], seen, np.zeros_like(seen), seen_before[seen]))
-    shown = schema.describe(rows)
-    for encoder in encoders:
-        for column, notes in encoder.cell_notes(batch).items():
+    pairs = [
+        (classifier.labels[ours], classifier.labels[theirs])
+        for ours, theirs in zip(first, second, strict=True)
+    ]
+    return explanations(classifier, batch, by_part, pairs, np.exp(logs[each, first]), priors)
+
+
+def explanations(
+    classifier: Classifier,
+    batch: Batch,
+    by_part: list[Cells],
+    pairs: Sequence[tuple[Label, Label]],
+    probabilities: np.ndarray,
+    priors: np.ndarray,
+) -> list[Explanation]:
+    """Add up the parts' contributions to each row's log-odds between a pair of classes."""
+    schema = classifier.settings.schema
+    shown = schema.describe(batch.rows)
+    for part in classifier.settings.parts:
+        for column, notes in part.encoder.cell_notes(batch).items():
             for values, note in zip(shown, notes, strict=True):
                 values[column] += note
     texts = schema.text_prefixes
-    explanations = []
-    for row, (values, ranked) in enumerate(zip(shown, ranked_sums(by_part, len(shown)), strict=True)):
-        ours = classifier.labels[first[row]]
-        theirs = classifier.labels[second[row]]
-        probability = float(np.exp(logs[row, first[row]]))
-        explanations.append(Explanation(ours, theirs, probability, float(priors[row]), ranked, values, texts))
-    return explanations
+    ranked = ranked_sums(by_part, len(shown))
+    return [
+        Explanation(*pairs[row], float(probabilities[row]), float(priors[row]), ranked[row], values, texts)
+        for row, values in enumerate(shown)
+    ]

@@ -24,7 +24,18 @@ class Choices(NamedTuple):
         return [None if place == UNDECIDED else self.labels[place] for place in self.places.tolist()]
 
 
-Answers = dict[str, np.ndarray | Choices]
+class LabelLists(NamedTuple):
+    """A column with a list of labels for each row."""
+
+    labels: Sequence[Label]
+    lists: list[list[Label]]
+    separator: str | None  # if given, a table has each list as one string
+
+    def tolist(self) -> list[list[Label]]:
+        return self.lists
+
+
+Answers = dict[str, np.ndarray | Choices | LabelLists]
 
 
 def as_records(answers: Answers) -> list[dict[str, object]]:
@@ -37,9 +48,13 @@ def as_arrow(answers: Answers) -> "dict[str, pa.Array]":
     """Return the columns as Arrow arrays, with a null for an undecided row."""
     import pyarrow as pa
 
-    from tallybayes.io.arrays import from_numpy
+    from tallybayes.io.arrays import from_numpy, from_python
 
-    def array(column: np.ndarray | Choices) -> pa.Array:
+    def array(column: np.ndarray | Choices | LabelLists) -> pa.Array:
+        if isinstance(column, LabelLists):
+            if column.separator is None:
+                return pa.array(column.lists, pa.list_(label_column(column.labels).type))
+            return from_python([column.separator.join(map(str, labels)) for labels in column.lists])
         if isinstance(column, np.ndarray):
             return from_numpy(column)
         places = from_numpy(column.places.astype(np.int32), column.places == UNDECIDED)

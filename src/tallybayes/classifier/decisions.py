@@ -100,6 +100,9 @@ class Decider:
             answers[NOVEL] = density.mean_log_density(self.classifier, rows) < self._novelty_cutoff
         return answers
 
+    def advance(self) -> None:
+        """Note that the rows answered last are settled. It matters only where rows come in sequence."""
+
     def from_scores(self, scores: np.ndarray) -> Answers:
         """Like `answers`, from log-probabilities (rows × classes) that were worked out elsewhere."""
         return self._named(self._decide(scores.copy()))
@@ -154,7 +157,10 @@ class Decider:
 
     def _named(self, decided: np.ndarray) -> Answers:
         chosen, places, probabilities = self._split(decided)
-        answers: Answers = {PREDICTION: Choices(self._labels, chosen)}
+        return {PREDICTION: Choices(self._labels, chosen)} | self._named_probabilities(places, probabilities)
+
+    def _named_probabilities(self, places: np.ndarray, probabilities: np.ndarray) -> Answers:
+        answers: Answers = {}
         if not self._top:
             answers.update(zip(self._probability_names, probabilities.T, strict=True))
         for rank in range(self._top):

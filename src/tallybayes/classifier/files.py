@@ -22,6 +22,7 @@ from tallybayes.io.arrays import from_numpy, from_python, to_numpy
 from tallybayes.io.cells import NUMBERS, RAW, CellFormat, as_text, is_text, unpacked
 from tallybayes.io.cells import STRINGS as TRIMMED
 from tallybayes.io.keys import is_integer, label_key
+from tallybayes.io.label_lists import list_hint
 from tallybayes.io.labels import Labels
 from tallybayes.io.notation import MISSING_MARKS
 from tallybayes.io.sampling import CellSample
@@ -105,12 +106,15 @@ class LabelledFiles:
         known: Sequence[Label] = (),
         weight: str | None = None,
         progress: Callable[[], Progress] | None = None,
+        others: Sequence[str] = (),
     ) -> None:
+        """`others` are further columns to read, which are no features."""
+        self._others = others
         self._source = source
         self._label = label
         self._weight = weight
         self._progress = progress
-        self._columns = Columns(schema, source, [label, *filter(None, [weight])])
+        self._columns = Columns(schema, source, [label, *filter(None, [weight]), *others])
         if {source.find(name) for name in self._columns.formats} & {source.find(label)} - {None}:
             raise DataError(f"column {label!r} can't be both the label and what the model reads")
         self._numeric = bool(known) and not isinstance(known[0], str)
@@ -124,11 +128,20 @@ class LabelledFiles:
 
     def with_places(self) -> Iterator[tuple[Examples, Callable[[int], tuple[int, str]]]]:
         """Each batch with a function from its rows to their number among all data rows, and their place."""
-        formats = (
-            self._columns.formats | {self._label: RAW} | ({self._weight: NUMBERS} if self._weight else {})
-        )
+        for batch, labels, codes, weights in self._read():
+            if len(kept := ((codes >= 0) & (weights > 0)).nonzero()[0]):
+                examples = Examples(self._columns.rows(batch.table), labels, codes, weights)
+                yield examples if len(kept) == len(codes) else examples.take(kept), _locator(batch, kept)
+
+    def _batches(self) -> Iterator[Batch]:
+        formats = dict.fromkeys(self._others, RAW) | self._columns.formats | {self._label: RAW}
+        formats |= {self._weight: NUMBERS} if self._weight else {}
+        return self._source.batches(formats, self._progress and self._progress())
+
+    def _read(self) -> Iterator[tuple[Batch, list[Label], np.ndarray, np.ndarray]]:
+        """Yield each batch with its sorted labels, and its rows' codes and weights. A row with no label has -1."""
         self.rows = self.unlabelled = 0
-        for batch in self._source.batches(formats, self._progress and self._progress()):
+        for batch in self._batches():
             labels, codes = self.labels.read(batch.table[self._label])
             labels = (
                 [self._typed(label, batch, codes == code) for code, label in enumerate(labels)]
@@ -142,14 +155,11 @@ class LabelledFiles:
             if len(labels) > max(_SURELY_FEW_CLASSES, 0.9 * len(kept)) and not self._knows_classes:
                 raise DataError(
                     f"column {self._label!r} has {len(labels):,} different values in {len(kept):,} rows, which is"
-                    " too many for classes: is it the right column?"
+                    " too many for classes: is it the right column?" + list_hint(labels)
                 )
             self._knows_classes = True
-            if len(kept):
-                ordered = sorted_labels(labels)
-                codes = places_in(ordered, labels)[codes]
-                examples = Examples(self._columns.rows(batch.table), ordered, codes, weights)
-                yield examples if len(kept) == len(codes) else examples.take(kept), _locator(batch, kept)
+            ordered = sorted_labels(labels)
+            yield batch, ordered, np.append(places_in(ordered, labels), np.int32(-1))[codes], weights
         if not self.rows and not self._source.piece:
             raise no_labels_error(self._source, self._label)
 
@@ -179,10 +189,15 @@ def no_labels_error(source: Source, label: str) -> DataError:
 
 
 def unlabelled_rows(
-    source: Source, schema: Any, label: str, keep: Sequence[str] = (), progress: Progress | None = None
+    source: Source,
+    schema: Any,
+    label: str,
+    keep: Sequence[str] = (),
+    progress: Progress | None = None,
+    others: Sequence[str] = (),
 ) -> Iterator[tuple[Rows, dict[str, pa.Array]]]:
     """Batches of rows, each with the columns to `keep`."""
-    columns = Columns(schema, source, [label])
+    columns = Columns(schema, source, [label, *others])
     return (
         (columns.rows(batch.table), batch.kept) for batch in source.batches(columns.formats, progress, keep)
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from tallybayes.cli import console
+from tallybayes.cli import console, wrapped_summaries
 
 _MOST_LISTED = 60
 _WEAKEST_SHOWN = 3
@@ -17,7 +17,16 @@ def show_summary(summary: dict[str, Any], whole: bool) -> None:
         _show_parts(summary["parts"], is_blend, by_weight=is_blend and summary["input"] != "text")
     elif slots := max(part.get("hashed_slots", 0) for part in summary["parts"]):
         console.show("", f"Terms are hashed into {slots:,} slots, to bound memory.")
-    if summary["estimate"]:
+    if "sequence" in summary:
+        wrapped_summaries.show_chain(summary["sequence"], whole)
+    show_quality(summary)
+
+
+def show_quality(summary: dict[str, Any]) -> None:
+    """Show a blend's estimate, or say that it has none."""
+    if label_estimate := summary.get("multi_label", {}).get("estimate"):
+        wrapped_summaries.show_label_estimate(label_estimate)
+    elif summary["estimate"]:
         show_estimate(summary["estimate"])
     elif summary["model"] == "auto":
         console.show(
@@ -57,6 +66,8 @@ def show_estimate(estimate: dict[str, Any]) -> None:
 
 
 def holding(summary: dict[str, Any]) -> str:
+    if "multi_label" in summary:
+        return f"{console.counted(summary['rows'], 'row')} with {console.counted(len(summary['classes']), 'label')}"
     return f"{console.counted(summary['rows'], 'row')} in {console.counted(len(summary['classes']), 'class')}"
 
 

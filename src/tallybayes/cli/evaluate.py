@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli import wrapped
 
 _MOST_CLASSES_IN_MATRIX = 30
 _MOST_CLASSES_LISTED = 200
@@ -15,24 +16,39 @@ def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
     shared.add_data(parser)
     shared.add_columns(parser)
+    wrapped.add_arguments(parser)
     shared.add_json(parser)
     shared.add_report(parser)
     shared.example(parser, run, "evaluate reviews.model held-out.csv --report report.html")
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier import storage
-    from tallybayes.cli import console, inputs
+    from tallybayes import wrappers
+    from tallybayes.cli import console, inputs, wrapped_summaries
 
     shared.check_report(arguments.report, [arguments.model, *arguments.data])
-    classifier = storage.load(arguments.model)
+    model = wrapped.load(arguments.model, arguments)
+    classifier = wrappers.classifier_of(model)
     with inputs.labelled_for(classifier, arguments) as data:
-        evaluation = _report(classifier, data, arguments) if arguments.report else _measure(classifier, data)
-    result = evaluation.result() | {"unlabelled_rows": data.unlabelled}
+        if model is not classifier:
+            result = _measure_wrapped(model, data, arguments)
+        else:
+            result = (_report(model, data, arguments) if arguments.report else _measure(model, data)).result()
+    result |= {"unlabelled_rows": data.unlabelled}
     if arguments.json:
         console.show_json(result)
+    elif "micro_f1" in result:
+        wrapped_summaries.show_set_measures(result)
+        show_classes(result["classes"])
     else:
         _show(result)
+
+
+def _measure_wrapped(model: Any, data: Any, arguments: argparse.Namespace) -> dict[str, Any]:
+    from tallybayes.cli.sequences import measured
+    from tallybayes.multilabel.evaluation import SetEvaluation
+
+    return SetEvaluation(model).of(data()) if arguments.sequence is None else measured(model, data).result()
 
 
 def _measure(classifier: Any, data: Any) -> Any:

@@ -10,6 +10,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.tuning.updating import forget
+    from tallybayes.wrappers import updates_of
 
-    updating.update(arguments, "Forgot", forget)
+    updating.update(arguments, "Forgot", lambda model, batches: updates_of(model).forget(model, batches))

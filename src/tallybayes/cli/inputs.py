@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.settings import Settings
-from tallybayes.cli import console
+from tallybayes.cli import console, wrapped
 from tallybayes.cli.arguments import read_options
 from tallybayes.data.examples import Label
 from tallybayes.data.rows import Rows
@@ -91,12 +91,16 @@ def weight_column(settings: Settings, arguments: argparse.Namespace, source: "So
 
 @contextmanager
 def labelled(
-    source: "Source", schema: Any, label: str, known: Sequence[Label] = (), weight: str | None = None
+    source: "Source",
+    schema: Any,
+    label: str,
+    known: Sequence[Label] = (),
+    weight: str | None = None,
+    arguments: argparse.Namespace | None = None,
 ) -> Iterator["LabelledFiles"]:
-    from tallybayes.classifier.files import LabelledFiles
-
+    """Read rows with their labels, as the kind of model in `arguments` takes them."""
     with console.Progress(source.size) as progress:
-        data = LabelledFiles(source, schema, label, known, weight, progress.new_pass)
+        data = wrapped.file_reader(arguments)(source, schema, label, known, weight, progress.new_pass)
         yield data
     note_labels(data.labels)
 
@@ -109,7 +113,7 @@ def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Itera
     label = arguments.label or classifier.settings.label_column
     with open_data_for(schema, arguments, label) as source:
         weight = weight_column(classifier.settings, arguments, source)
-        with labelled(source, schema, label, classifier.labels, weight) as data:
+        with labelled(source, schema, label, classifier.labels, weight, arguments) as data:
             yield data
 
 

@@ -15,12 +15,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from dataclasses import fields
 
-    from tallybayes.analysis.summary import summary, telling_words
-    from tallybayes.classifier import storage
+    from tallybayes import wrappers
+    from tallybayes.analysis.summary import telling_words
     from tallybayes.cli import console, describing
 
-    classifier = storage.load(arguments.model)
-    facts = summary(classifier)
+    model = wrappers.load(arguments.model)
+    classifier = wrappers.classifier_of(model)
+    facts = wrappers.summary(model)
     words = telling_words(classifier, arguments.top)
     options = classifier.settings.options
     given = {

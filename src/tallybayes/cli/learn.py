@@ -11,10 +11,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.tuning.updating import learn
+    from tallybayes.wrappers import updates_of
 
     updating.update(
         arguments,
         "Learnt",
-        lambda classifier, batches: learn(classifier, batches, retune=not arguments.no_retune),
+        lambda model, batches: updates_of(model).learn(model, batches, retune=not arguments.no_retune),
     )

@@ -40,6 +40,7 @@ def answered_lines(decider: Decider, encoding: str | None) -> Iterator[tuple[Ans
                 fault = error
                 lines = lines[: error.row]
             else:
+                decider.advance()
                 yield answers, lines
                 break
         if fault:

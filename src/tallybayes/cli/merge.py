@@ -15,19 +15,17 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.analysis.summary import summary
-    from tallybayes.classifier import storage
+    from tallybayes import wrappers
     from tallybayes.classifier.held_rows import RepeatCounter
     from tallybayes.cli import console, describing, inputs
     from tallybayes.io.keys import label_key
-    from tallybayes.tuning.updating import merge_in
 
     shared.check_model_output(arguments.output, [])
     with inputs.model_lock(arguments.output):
-        merged = storage.load(arguments.models[0])
+        merged = wrappers.load(arguments.models[0])
         repeats = 0
         for path in arguments.models[1:]:
-            other = storage.load(path)
+            other = wrappers.load(path)
             ours = {label_key(label): label for label in merged.labels}
             try:
                 for label in set(other.labels).difference(merged.labels):
@@ -35,13 +33,13 @@ def run(arguments: argparse.Namespace) -> None:
                         raise TallyError(
                             f"its class {label!r} is {own!r} in an earlier model: train it with --like"
                         )
-                counter = RepeatCounter(merged)
-                merge_in(merged, other)
+                counter = RepeatCounter(wrappers.rows_of(merged))
+                wrappers.merge_in(merged, other)
                 repeats += counter.repeats() or 0
             except TallyBayesError as error:
                 raise TallyError(f"{path}: {error}") from None
-        storage.save(merged, arguments.output, like=arguments.models)
-    facts = summary(merged)
+        wrappers.save(merged, arguments.output, like=arguments.models)
+    facts = wrappers.summary(merged)
     if arguments.json:
         console.show_json(facts | {"repeated_rows": repeats})
     else:

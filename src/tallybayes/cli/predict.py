@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from tallybayes.cli import arguments as shared
-from tallybayes.cli import deciding
+from tallybayes.cli import deciding, wrapped
 from tallybayes.errors import TallyBayesError
 
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
     shared.add_table_output(parser)
     shared.add_columns(parser, label=False)
+    wrapped.add_arguments(parser, label=False)
+    parser.add_argument(
+        "--filter", action="store_true", help="judge a row of a sequence by no later row, as --lines does"
+    )
     shared.add_keep(parser)
     parser.add_argument(
         "--keep-all", action="store_true", help="write every column of DATA, and then the answers"
@@ -55,16 +59,18 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.classifier import storage
-    from tallybayes.classifier.decisions import Decider
+    from tallybayes import wrappers
     from tallybayes.cli import inputs
     from tallybayes.io.writers import open_writer
     from tallybayes.parallel import on_this_thread
 
     _check(arguments)
-    classifier = storage.load(arguments.model)
+    model = wrapped.load(arguments.model, arguments)
+    classifier = wrappers.classifier_of(model)
     texts = None if arguments.lines else inputs.given_texts(classifier, arguments)
-    decider = Decider(classifier, deciding.rule_of(arguments, partial(inputs.named_class, classifier)))
+    decider = wrapped.decider(
+        model, deciding.rule_of(arguments, partial(inputs.named_class, classifier)), arguments
+    )
     with open_writer(arguments.output, arguments.output_format) as writer:
         if arguments.lines:
             with on_this_thread():  # threads would wait for more lines before writing an answer
@@ -72,6 +78,10 @@ def run(arguments: argparse.Namespace) -> None:
         elif texts:
             decider = _adapted(decider, [texts]) if arguments.adapt_priors else decider
             writer.write([_table(decider.answers(texts), _kept_texts(decider, texts, arguments), arguments)])
+        elif arguments.sequence is not None:
+            from tallybayes.cli.sequences import answered
+
+            writer.write(_table(answers, kept, arguments) for answers, kept in answered(decider, arguments))
         else:
             writer.write(_tables_of_files(decider, arguments))
 

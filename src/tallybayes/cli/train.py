@@ -4,13 +4,14 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli import wrapped
 from tallybayes.errors import TallyBayesError
 
 if TYPE_CHECKING:
-    from tallybayes.classifier.core import Classifier
     from tallybayes.data.schema import Schema
     from tallybayes.io.sampling import CellSample
     from tallybayes.io.source import Source
+    from tallybayes.wrappers import Model
 
 _MOST_NAMED = 10
 
@@ -25,6 +26,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--like", metavar="MODEL", help="take that model's settings, so that the two can merge"
     )
+    wrapped.add_arguments(parser, trains=True)
     shared.add_scheduler(parser)
     shared.add_json(parser)
     shared.add_model_options(parser)
@@ -32,20 +34,20 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from tallybayes.analysis.summary import summary
-    from tallybayes.classifier import storage
+    from tallybayes import wrappers
     from tallybayes.cli import console, describing, inputs
 
     output = arguments.output or _default_output(arguments.data)
     given = shared.model_options(arguments)
     shared.check_model_output(output, [*arguments.data, arguments.vocabulary])
     shared.check_scheduler(arguments)
+    wrapped.check(arguments)
     if arguments.like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
-    classifier, unlabelled = _train_like(arguments) if arguments.like else _train(arguments, given)
+    model, unlabelled = _train_like(arguments) if arguments.like else _train(arguments, given)
     with inputs.model_lock(output):
-        storage.save(classifier, output)
-    facts = summary(classifier)
+        wrappers.save(model, output)
+    facts = wrappers.summary(model)
     if arguments.json:
         return console.show_json(facts | {"unlabelled_rows": unlabelled, "output": output})
     console.show(
@@ -54,10 +56,11 @@ def run(arguments: argparse.Namespace) -> None:
     return None if arguments.like else describing.show_summary(facts, whole=False)
 
 
-def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> "tuple[Classifier, int]":
+def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> "tuple[Model, int]":
     """Return a new model, and how many rows had no label."""
     from dataclasses import replace
 
+    from tallybayes import wrappers
     from tallybayes.classifier import files
     from tallybayes.cli import inputs
     from tallybayes.io.keys import is_integer
@@ -68,45 +71,56 @@ def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> "tuple[Class
     fit = _fit_on_cluster if arguments.scheduler else _fit_here
     with inputs.open_data(arguments, label) as source:
         sample = source.sample(source.columns if source.find(label) else [label])
-        plan, schema = files.infer_plan(source, [label, *filter(None, [weight])], given, sample)
+        plan, schema = files.infer_plan(
+            source, [label, *filter(None, [weight, arguments.sequence])], given, sample
+        )
         label_column = source.find(label) or label
         _warn_of_columns(source, schema, sample, label_column)
         priors = given.get("priors", {})
         trained = None
-        if (numbers := files.whole_number_labels(sample.columns[label_column])) and all(
-            map(is_integer, priors)
-        ):
+        if (
+            numbers := files.whole_number_labels(
+                wrapped.single_labels(sample.columns[label_column], arguments)
+            )
+        ) and all(map(is_integer, priors)):
             by_number = tuple(sorted((int(name), share) for name, share in priors.items()))
             with suppress(files.NotANumberError):  # a word that the sample missed makes them all strings
                 numeric_plan = replace(plan, priors=by_number or None)
                 trained = fit(arguments, source, numeric_plan, schema, label, numbers, weight)
-        classifier, unlabelled = trained or fit(arguments, source, plan, schema, label, list(priors), weight)
-        inputs.require_classes(classifier.labels, label_column)
+        model, unlabelled = trained or fit(arguments, source, plan, schema, label, list(priors), weight)
+        classifier = wrappers.classifier_of(model)
+        if arguments.label_separator is None:
+            inputs.require_classes(classifier.labels, label_column)
+            wrapped.hint_at_lists(classifier.labels)
     schema = replace(cast(Any, classifier.settings.schema), conventions=conventions_of(source.notations))
     classifier.settings = replace(
         classifier.settings, schema=schema, label_column=label_column, weight_column=weight
     )
-    return classifier, unlabelled
+    return model, unlabelled
 
 
-def _train_like(arguments: argparse.Namespace) -> "tuple[Classifier, int]":
+def _train_like(arguments: argparse.Namespace) -> "tuple[Model, int]":
     from dataclasses import replace
 
-    from tallybayes.classifier import files, storage
+    from tallybayes import wrappers
+    from tallybayes.classifier import files
     from tallybayes.cli import inputs
 
-    like = storage.load(arguments.like)
+    stored = wrapped.load(arguments.like, arguments)
+    like = wrappers.classifier_of(stored)
     label = arguments.label or like.settings.label_column
     fit = _fit_on_cluster if arguments.scheduler else _fit_here
     with inputs.open_data_for(like.settings.schema, arguments, label) as source:
         weight = inputs.weight_column(like.settings, arguments, source)
-        classifier, unlabelled = fit(
+        model, unlabelled = fit(
             arguments, source, like.settings.frozen(), files.reading(like), label, like.labels, weight
         )
+    wrapped.score_like(model, stored)
+    classifier = wrappers.classifier_of(model)
     classifier.settings = replace(
         classifier.settings, label_column=source.find(label) or label, weight_column=weight
     )
-    return classifier, unlabelled
+    return model, unlabelled
 
 
 def _warn_of_columns(source: "Source", schema: "Schema", sample: "CellSample", label: str) -> None:
@@ -133,10 +147,9 @@ def _fit_here(
     weight: str | None,
 ) -> Any:
     from tallybayes.cli import inputs
-    from tallybayes.tuning import fitting
 
-    with inputs.labelled(source, schema, label, known, weight) as data:
-        return fitting.fit_to_plan(plan, schema, fitting.LocalData(data), bounded=True), data.unlabelled
+    with inputs.labelled(source, schema, label, known, weight, arguments) as data:
+        return wrapped.fit(plan, schema, data, arguments), data.unlabelled
 
 
 def _fit_on_cluster(

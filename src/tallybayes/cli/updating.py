@@ -6,51 +6,53 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from tallybayes.cli import arguments as shared
+from tallybayes.cli import wrapped
 
 if TYPE_CHECKING:
-    from tallybayes.classifier.core import Classifier
     from tallybayes.classifier.files import LabelledFiles
     from tallybayes.data.examples import Examples
+    from tallybayes.wrappers import Model
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
     shared.add_data(parser)
     shared.add_columns(parser, weight=True)
+    wrapped.add_arguments(parser)
     parser.add_argument("-o", "--output", metavar="MODEL", help="write here, and leave MODEL as it is")
     shared.add_json(parser)
 
 
 def update(
-    arguments: argparse.Namespace, verb: str, change: "Callable[[Classifier, Iterator[Examples]], None]"
+    arguments: argparse.Namespace, verb: str, change: "Callable[[Model, Iterator[Examples]], None]"
 ) -> dict[str, Any]:
-    """`change(classifier, batches)`, then save. Returns the model's summary."""
+    """`change(model, batches)`, then save. Returns the model's summary."""
     from dataclasses import replace
 
-    from tallybayes.analysis.summary import summary
-    from tallybayes.classifier import storage
+    from tallybayes import wrappers
     from tallybayes.classifier.held_rows import RepeatCounter, naming_unheld
     from tallybayes.cli import console, describing, inputs
 
     output = arguments.output or arguments.model
     shared.check_model_output(output, arguments.data)
     with inputs.model_lock(output):
-        classifier = storage.load(arguments.model)
+        model = wrapped.load(arguments.model, arguments)
+        classifier = wrappers.classifier_of(model)
         classifier.settings.require_whole()
         before = set(classifier.labels)
         tuned_on = classifier.settings.tuned_on
-        counter = RepeatCounter(classifier) if verb == "Learnt" else None
+        counter = RepeatCounter(wrappers.rows_of(model)) if verb == "Learnt" else None
         with (
             inputs.labelled_for(classifier, arguments) as data,
-            naming_unheld(classifier, lambda: _named(data)),
+            naming_unheld(classifier, lambda: () if arguments.label_separator else _named(data)),
         ):
-            change(classifier, data())
+            change(model, data())
         repeats = counter.repeats() if counter else None
         if arguments.weight and arguments.weight not in classifier.settings.schema.kinds:
             column = classifier.settings.weight_column or arguments.weight
             classifier.settings = replace(classifier.settings, weight_column=column)
-        storage.save(classifier, output, like=[arguments.model])
-    facts = summary(classifier)
+        wrappers.save(model, output, like=[arguments.model])
+    facts = wrappers.summary(model)
     new = [str(label) for label in classifier.labels if label not in before]
     if arguments.json:
         console.show_json(
@@ -71,7 +73,7 @@ def update(
         )
         if verb == "Learnt" and classifier.settings.tuned_on not in (tuned_on, 0.0):
             console.show("The blend was retuned.")
-            describing.show_estimate(facts["estimate"])
+            describing.show_quality(facts)
     return facts
 
 

@@ -117,7 +117,9 @@ def encode_labels(y: Any) -> tuple[list[Label], np.ndarray]:
     try:
         places = {label: place for place, label in enumerate(dict.fromkeys(y))}
     except TypeError:
-        raise DataError("y should be a 1d array, with one label a row") from None
+        raise DataError(
+            "y should be a 1d array, with one label a row: for several, use MultiLabelClassifier"
+        ) from None
     return _sorted_codes(list(places), np.fromiter(map(places.__getitem__, y), np.int32, len(y)))
 
 

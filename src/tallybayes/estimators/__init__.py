@@ -7,6 +7,7 @@ from tallybayes.estimators.discriminant_analysis import (
 )
 from tallybayes.estimators.gda import GDA
 from tallybayes.estimators.loading import load
+from tallybayes.estimators.multilabel import MultiLabelClassifier
 from tallybayes.estimators.naive_bayes import (
     BernoulliNB,
     CategoricalNB,
@@ -14,6 +15,7 @@ from tallybayes.estimators.naive_bayes import (
     GaussianNB,
     MultinomialNB,
 )
+from tallybayes.estimators.sequence import SequenceClassifier
 from tallybayes.estimators.table import TableClassifier
 from tallybayes.estimators.text import TextClassifier
 from tallybayes.estimators.validation import cross_val_proba
@@ -25,8 +27,10 @@ __all__ = [
     "ComplementNB",
     "GaussianNB",
     "LinearDiscriminantAnalysis",
+    "MultiLabelClassifier",
     "MultinomialNB",
     "QuadraticDiscriminantAnalysis",
+    "SequenceClassifier",
     "TableClassifier",
     "TextClassifier",
     "cross_val_proba",

@@ -3,13 +3,14 @@
 import os
 from typing import Any
 
-from tallybayes import kernels
-from tallybayes.classifier import storage
+from tallybayes import kernels, wrappers
+from tallybayes.classifier.core import Classifier
 from tallybayes.estimators.discriminant_analysis import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
 )
 from tallybayes.estimators.gda import GDA
+from tallybayes.estimators.multilabel import MultiLabelClassifier
 from tallybayes.estimators.naive_bayes import (
     BernoulliNB,
     CategoricalNB,
@@ -17,9 +18,11 @@ from tallybayes.estimators.naive_bayes import (
     GaussianNB,
     MultinomialNB,
 )
+from tallybayes.estimators.sequence import SequenceClassifier
 from tallybayes.estimators.table import TableClassifier
 from tallybayes.estimators.text import TextClassifier
 from tallybayes.options import TABLE, TEXT
+from tallybayes.sequences.model import SequenceModel
 
 _BY_INPUT: dict[str, Any] = {TEXT: TextClassifier, TABLE: TableClassifier}
 _BY_KIND = {
@@ -31,12 +34,19 @@ _BY_SOLVED_KIND = {kind._kind: kind for kind in (LinearDiscriminantAnalysis, Qua
 def load(path: str | os.PathLike[str]) -> Any:
     """The model that `save` or the command line wrote, ready to predict and to go on learning."""
     kernels.compile_in_background()
-    classifier = storage.load(path)
+    stored = wrappers.load(path)
+    classifier = wrappers.classifier_of(stored)
     options = classifier.settings.options
     estimator = _BY_INPUT.get(options.input) or _BY_KIND.get(options.kind, GDA)
     if options.solver:
         estimator = _BY_SOLVED_KIND[options.kind]
     model = estimator._with_options(options)
+    if isinstance(stored, SequenceModel):
+        return SequenceClassifier(model, alpha=stored.settings.alpha, ends=stored.settings.ends)._holding(
+            stored
+        )
+    if not isinstance(stored, Classifier):
+        return MultiLabelClassifier(model)._holding(stored)
     if classifier.class_weights.any():
         return model.adopt(classifier)
     model._fixed = classifier.settings

@@ -15,11 +15,13 @@ from sklearn.model_selection import (
 from tallybayes.errors import TallyBayesError
 from tallybayes.estimators.arguments import Data
 from tallybayes.estimators.base import Estimator
+from tallybayes.estimators.multilabel import MultiLabelClassifier
+from tallybayes.estimators.sequence import SequenceClassifier
 from tallybayes.tuning.folds import cross_validate
 
 
 def cross_val_proba(
-    model: Estimator,
+    model: Estimator | SequenceClassifier | MultiLabelClassifier,
     X: Data,
     y: ArrayLike,
     cv: int | str | BaseCrossValidator = 10,
@@ -48,6 +50,8 @@ def cross_val_proba(
     >>> cross_val_proba(GaussianNB(), X, y, cv="loo").argmax(axis=1).tolist()
     [0, 0, 0, 1, 1, 1]
     """
+    if isinstance(model, SequenceClassifier | MultiLabelClassifier):
+        return model._cross_val_proba(X, y, cv, groups, sample_weight)
     if not isinstance(model, Estimator):
         raise TallyBayesError(f"cross_val_proba takes a tallybayes model, not a {type(model).__name__}")
     blank = model.blank()

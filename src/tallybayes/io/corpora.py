@@ -1,10 +1,12 @@
 """Labelled texts with no header: a folder per class, and fastText lines."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from tallybayes.errors import DataError
@@ -22,6 +24,7 @@ from tallybayes.io.streams import (
 
 FASTTEXT_MARK = "__label__"
 _LABEL = rf"{FASTTEXT_MARK}(?P<label>[^\s\pZ]+)"
+_ANY_LABEL = re.compile(rf"(?:^|(?<!\s)\s+){FASTTEXT_MARK}(\S+)")
 _COLUMNS = ("label", "text")
 _CLUTTER = ("Thumbs.db", "desktop.ini", "__MACOSX")
 
@@ -79,8 +82,10 @@ class FastTextReader(Reader):
     names_its_columns = False
     row_word = "line"
 
-    def __init__(self, file: TextFile) -> None:
+    def __init__(self, file: TextFile, separator: str | None = None) -> None:
+        """With a `separator`, a line may have several labels, which are joined by it."""
         super().__init__(file.name, _COLUMNS, file.encoding)
+        self._separator = separator
         self._file = file
 
     def read(self, positions: Sequence[int]) -> Iterator[Rows]:
@@ -94,12 +99,24 @@ class FastTextReader(Reader):
             first += len(lines)
             lines = lines.filter(from_numpy(filled))
             if (several := matches(lines, rf"{FASTTEXT_MARK}.*\s{FASTTEXT_MARK}")).any():
-                raise DataError(f"{self.place(numbers[several.argmax()])}: a text can have only one label")
+                if self._separator is None:
+                    raise DataError(
+                        f"{self.place(numbers[several.argmax()])}: a text can have only one label, unless the"
+                        " model is trained with --label-separator '|'"
+                    )
+                both = _labels_and_texts(lines.to_pylist(), self._separator)
+                yield Rows([both[at] for at in positions], numbers, position, notes)
+                continue
             columns = (
                 pc.extract_regex(lines, rf"(?:^|\s){_LABEL}").flatten()[0],
                 pc.replace_substring_regex(lines, rf"^{_LABEL}[\s\pZ]*|\s+{_LABEL}", ""),
             )
             yield Rows([columns[at] for at in positions], numbers, position, notes)
+
+
+def _labels_and_texts(lines: list[str], separator: str) -> tuple[pa.Array, pa.Array]:
+    labels = [separator.join(_ANY_LABEL.findall(line)) for line in lines]
+    return from_python(labels), from_python([_ANY_LABEL.sub("", line).lstrip() for line in lines])
 
 
 def _entries(folder: str) -> list[os.DirEntry[str]]:

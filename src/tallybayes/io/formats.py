@@ -46,7 +46,11 @@ def open_file(path: str, name: str, options: ReadOptions, expected: Sequence[str
         from tallybayes.io.jsonl import JsonLinesReader
 
         return JsonLinesReader(file)
-    return FastTextReader(file) if file_format == "fasttext" else DelimitedReader(file, options, expected)
+    return (
+        FastTextReader(file, options.label_separator)
+        if file_format == "fasttext"
+        else DelimitedReader(file, options, expected)
+    )
 
 
 def _starts_with(path: str, magic: bytes) -> bool:

@@ -52,6 +52,7 @@ class ReadOptions:
     date_order: str | None = None
     sheet: str | None = None
     header_row: int | None = None
+    label_separator: str | None = None  # what to put between the labels of a fastText line
     strict: bool = False  # refuse stray cells and short rows
     conventions: Conventions = NO_CONVENTIONS
 

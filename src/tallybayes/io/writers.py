@@ -136,6 +136,11 @@ class ParquetWriter(Writer[dict[str, pa.Array]]):
         super().close()
 
 
+def format_of(path: str | None, format: str | None) -> str:
+    """Return the format that is asked for, or else the one that the file's name implies."""
+    return format or _FORMAT_BY_EXTENSION.get(os.path.splitext(path or "")[1].lower(), "csv")
+
+
 @contextmanager
 def open_writer(path: str | None, format: str | None = None) -> Iterator[TextWriter | ParquetWriter]:
     """Write to standard output if `path` is None or "-". A file appears only once it is complete."""
@@ -143,7 +148,7 @@ def open_writer(path: str | None, format: str | None = None) -> Iterator[TextWri
     extension = os.path.splitext(path or "")[1].lower()
     if not format and extension in _UNWRITTEN_EXTENSIONS:
         raise DataError(f"{path}: {extension} files can't be written; use .csv, .tsv, .jsonl or .parquet")
-    format = format or _FORMAT_BY_EXTENSION.get(extension, "csv")
+    format = format_of(path, format)
     with nullcontext(sys.stdout.buffer) if path is None or path == "-" else replacing(path) as stream:
         writer: TextWriter | ParquetWriter
         if format == "parquet" and stream.isatty():

@@ -20,6 +20,12 @@ _OPTIONS: dict[str, tuple[dict[str, Json], str]] = {
     "adapt_priors": (_FLAG, "Estimate the classes' shares from this request's rows."),
     "flag_novel": (_FLAG, "Say whether each row is unlike those of training."),
     "keep_all": (_FLAG, "Copy each row's keys to its answer."),
+    "groups": ({"type": ["array", "null"]}, "The name of each row's sequence. By default the rows are one."),
+    "filter": (_FLAG, "Judge a row by no later row."),
+    "previous": (
+        {"type": ["object", "array", "null"]},
+        "Filter on from a row: its answer, or its probabilities.",
+    ),
     "label": (_LABEL, "The class to argue for, if not the likeliest."),
     "against": (_LABEL, "The class to argue against, if not the next likeliest."),
 }
@@ -33,7 +39,12 @@ _ERRORS = {
 def describe_api(service: Service) -> dict[str, Json]:
     """Return an OpenAPI 3.1 document."""
     prediction = _object(
-        {PREDICTION: {"description": "The class, or null if the row is undecided."}}, PREDICTION
+        {
+            PREDICTION: {
+                "description": "The class, or null if the row is undecided. Of a multi-label model, a list."
+            }
+        },
+        PREDICTION,
     )
     prediction["description"] = "Also p_CLASS for each class or, with top, class_1, probability_1 and so on."
     explanation = _object(

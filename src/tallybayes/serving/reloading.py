@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from tallybayes.classifier.decisions import Rule
-from tallybayes.serving.service import Service, open_service
+from tallybayes.serving.service import Service
+from tallybayes.serving.wrapped import open_service
 
 _POLL_SECONDS = 0.25
 _log = logging.getLogger("tallybayes")

@@ -7,12 +7,14 @@ from functools import lru_cache
 from itertools import islice
 
 from tallybayes.analysis.explain import as_plain, explain
+from tallybayes.analysis.explanation import Explanation
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier import storage
 from tallybayes.classifier.answers import Answers, as_records
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.decisions import Decider, Rule, checked_top
 from tallybayes.classifier.shares import estimate_shares
+from tallybayes.data.examples import Label
 from tallybayes.data.rows import concatenate
 from tallybayes.errors import TallyBayesError
 from tallybayes.serving.rows import Json, RowError, RowReader, json_type
@@ -33,7 +35,7 @@ class TooLargeError(TallyBayesError):
 class Service:
     """A classifier, and the rule by which it decides unless a request gives its own.
 
-    Another kind of model overrides `answers`, and adds the keys that its requests have to `predict_keys`.
+    Another kind of model overrides `decider`, `answers` or `explanations`, and lists its requests' keys.
     """
 
     predict_keys: tuple[str, ...] = ("rows", *_RULE_KEYS, "adapt_priors", "keep_all")
@@ -51,10 +53,10 @@ class Service:
     def predict(self, request: Json) -> dict[str, Json]:
         """Answer `{"rows": [...]}` and its options with a record for each row."""
         rows = self.checked_rows(request, self.predict_keys, MOST_ROWS)
-        keeps_rows = _flag(request, "keep_all")
+        keeps_rows = flag(request, "keep_all")
         options = {key: request[key] for key in _RULE_KEYS if key in request}
         reply: dict[str, Json] = {}
-        if _flag(request, "adapt_priors") and rows:
+        if flag(request, "adapt_priors") and rows:
             if options.get("priors"):
                 raise TallyBayesError("give either priors or adapt_priors")
             reply["priors"] = self.reader.apply(
@@ -110,8 +112,17 @@ class Service:
         top = None if request.get("top") is None else min(checked_top(request["top"]), MOST_VALUES)
         if not rows:
             return {"explanations": []}
-        found = self.reader.apply(lambda prepared: explain(self.classifier, prepared, label, against), rows)
-        return {"explanations": [as_plain(explanation, top) for explanation in found]}
+        return {"explanations": [as_plain(each, top) for each in self.explanations(request, label, against)]}
+
+    def explanations(
+        self, request: dict[str, Json], label: Label | None, against: Label | None
+    ) -> list[Explanation]:
+        """Explain a checked request's rows, of which there is at least one."""
+        return self.reader.apply(lambda rows: explain(self.classifier, rows, label, against), request["rows"])
+
+    def decider(self, rule: Rule) -> Decider:
+        """Check a rule against the model."""
+        return Decider(self.classifier, rule)
 
     def describe(self) -> dict[str, Json]:
         """Return the model's classes, columns, parts and estimate, as `inspect` gives them."""
@@ -151,7 +162,7 @@ class Service:
             for name in ("threshold", "priors")
             if isinstance(given := getattr(rule, name), Mapping)
         }
-        return Decider(self.classifier, replace(rule, **by_label))  # type: ignore[arg-type]
+        return self.decider(replace(rule, **by_label))  # type: ignore[arg-type]
 
     def _label(self, name: Json) -> Json:
         if type(name) in (dict, list):
@@ -168,11 +179,11 @@ class Service:
 
 
 def open_service(path: str, rule: Rule) -> Service:
-    """Load a model file, ready to answer."""
+    """Load a classifier's file, ready to answer."""
     return Service(storage.load(path), rule, rows_are_independent=True)
 
 
-def _flag(request: dict[str, Json], name: str) -> bool:
+def flag(request: dict[str, Json], name: str) -> bool:
     if type(value := request.get(name, False)) is not bool:
         raise TallyBayesError(f"{name} must be true or false, not {value!r:.40}")
     return value
