@@ -203,6 +203,13 @@ def test_root_leaves_a_model_and_its_lock_to_their_owner():
 
 
 def test_train_shows_the_baseline_and_the_weakest_classes():
-    out = trained(table(label=["a", "b", "a", "c"] * 50)).out
+    out = trained(table(label=["a", "b", "a", "c"] * 49 + ["a", "a", "b", "Rare"])).out
     assert "(always the commonest class: 50.0%)" in out
     assert re.search(r"Weakest classes, by recall: [bc] \d.*, [bc] \d", out)
+
+
+def test_a_renamed_column_is_read_by_its_old_name():
+    trained(table(), "--model", "gaussian")
+    expected = predicted("x\n53\n")[0]
+    assert "--rename OLD=NEW" in refusal("predict", "m", write("new.csv", "Size (cm)\n53\n"))
+    pd.testing.assert_frame_equal(predicted("Size (cm)\n53\n", "--rename", "size (cm)=x")[0], expected)

@@ -62,6 +62,14 @@ def add_data(parser: argparse.ArgumentParser, or_text: bool = False) -> None:
     group.add_argument("--encoding", metavar="NAME", help="the text's encoding, such as shift_jis")
     group.add_argument("--decimal", choices=DECIMAL_MARKS, metavar="MARK", help="the decimal mark: . or ,")
     group.add_argument("--date-order", choices=DATE_ORDERS, help="whether the day or the month comes first")
+    group.add_argument(
+        "--rename",
+        metavar="OLD=NEW",
+        action="append",
+        default=[],
+        type=_pair,
+        help="read a column by another name; repeatable",
+    )
     group.add_argument("--sheet", metavar="NAME", help="the workbook's sheet")
     group.add_argument("--header-row", metavar="N", type=int, help="the row that names the columns")
     parser.add_argument(

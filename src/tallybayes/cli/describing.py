@@ -6,6 +6,7 @@ from tallybayes.cli import console, wrapped_summaries
 
 _MOST_LISTED = 60
 _WEAKEST_SHOWN = 3
+_FEWEST_ROWS_TO_JUDGE = 10
 
 
 def show_summary(summary: dict[str, Any], whole: bool) -> None:
@@ -27,7 +28,7 @@ def show_quality(summary: dict[str, Any]) -> None:
     if label_estimate := summary.get("multi_label", {}).get("estimate"):
         wrapped_summaries.show_label_estimate(label_estimate)
     elif summary["estimate"]:
-        show_estimate(summary["estimate"])
+        show_estimate(summary["estimate"], summary["classes"])
     elif summary["model"] == "auto":
         console.show(
             "", "No estimate of accuracy: the weights were not tuned on these rows, or they are too few."
@@ -50,7 +51,7 @@ def _show_parts(parts: list[dict[str, Any]], is_blend: bool, by_weight: bool) ->
     console.show_table(rows, last_left=True)
 
 
-def show_estimate(estimate: dict[str, Any]) -> None:
+def show_estimate(estimate: dict[str, Any], class_rows: dict[str, float]) -> None:
     baseline = estimate.get("baseline")
     against = "" if baseline is None else f" (always the commonest class: {baseline:.1%})"
     console.show(
@@ -59,10 +60,16 @@ def show_estimate(estimate: dict[str, Any]) -> None:
         f" from {estimate['rows']:,} left-out rows",
     )
     recalls = dict(estimate.get("recalls") or ())
-    missed = sorted((recall, label) for label, recall in recalls.items() if recall is not None and recall < 1)
-    if missed:
-        weakest = ", ".join(f"{label} {recall:.1%}" for recall, label in missed[:_WEAKEST_SHOWN])
-        console.show(f"Weakest classes, by recall: {weakest}")
+    # A class of a row or two is always weak, so it is named only if no class is larger.
+    fewest = min(_FEWEST_ROWS_TO_JUDGE, max(class_rows.values(), default=0))
+    missed = sorted(
+        (recall, -rows, str(label))
+        for label, recall in recalls.items()
+        if recall is not None and recall < 1 and (rows := class_rows.get(str(label), 0)) >= fewest
+    )
+    weakest = [f"{label} {recall:.1%} of {-rows:,.10g}" for recall, rows, label in missed[:_WEAKEST_SHOWN]]
+    if weakest:
+        console.show(f"Weakest classes, by recall: {', '.join(weakest)}")
 
 
 def holding(summary: dict[str, Any]) -> str:

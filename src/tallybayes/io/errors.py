@@ -52,7 +52,7 @@ def shown(value: object) -> str:
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
-def no_such_column(owner: str, name: str, columns: Sequence[str]) -> DataError:
+def no_such_column(owner: str, name: str, columns: Sequence[str], remedy: str = "") -> ReadError:
     listed = ", ".join(map(shown, columns[:_MOST_LISTED])) or "none"
     more = ", ..." if len(columns) > _MOST_LISTED else ""
-    return DataError(f"{owner} has no column {name!r}; its columns are {listed}{more}")
+    return ReadError(f"{owner} has no column {name!r}; its columns are {listed}{more}", remedy)

@@ -1,6 +1,7 @@
 """What a user, or a model, can say about a data file where the file itself leaves it open."""
 
 import codecs
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tallybayes.io.errors import ReadError
@@ -53,6 +54,9 @@ class ReadOptions:
     sheet: str | None = None
     header_row: int | None = None
     label_separator: str | None = None  # what to put between the labels of a fastText line
+    rename: Sequence[
+        tuple[str, str]
+    ] = ()  # a column's name in any file that has it, and the name to read it by
     strict: bool = False  # refuse stray cells and short rows
     conventions: Conventions = NO_CONVENTIONS
 

@@ -197,7 +197,9 @@ class Source:
                 path = path if path != "-" and os.path.isfile(path) else self._spool(path)
                 if not (size := os.path.getsize(path)):
                     raise DataError(f"{name} is empty")
-                reader = open_file(path, name, options, self._expected)
+                reader = open_file(path, name, options, [*self._expected, *dict(options.rename)])
+        new_names = {name_key(old): new for old, new in options.rename}
+        reader.columns = [new_names.get(name_key(column), column) for column in reader.columns]
         notation = Notation(options.decimal, options.date_order, reader.likely_decimal, options.conventions)
         return _File(reader, size, notation)
 
@@ -239,7 +241,8 @@ class Source:
             if len(found) > 1:
                 raise DataError(f"{reader.name} has {len(found)} columns named {name!r}: rename all but one")
             if not found:
-                raise no_such_column(reader.name, name, reader.columns)
+                remedy = "" if name == self._label else "if it is one of those, give {rename} OLD=NEW"
+                raise no_such_column(reader.name, name, reader.columns, remedy)
         return [found[0] for found in located]
 
 
