@@ -6,10 +6,12 @@ from tallybayes.data.schema import ColumnName, Schema
 from tallybayes.data.text import STRINGS, TextSchema
 from tallybayes.encoders.fingerprints import FingerprintEncoder
 from tallybayes.encoders.matrix import MatrixEncoder
+from tallybayes.encoders.sketch import LENGTH, SketchEncoder
 from tallybayes.encoders.terms import TermEncoder
 from tallybayes.errors import TallyBayesError
 from tallybayes.models.categories import CategoryLikelihood
 from tallybayes.models.counts import CountLikelihood
+from tallybayes.models.discriminant import DiscriminantLikelihood
 from tallybayes.models.gaussian import DIAGONAL, LAYOUTS, PER_CLASS, SHARED, GaussianLikelihood, GaussianView
 from tallybayes.models.seen_rows import SeenRowLikelihood
 from tallybayes.models.shrunk import ShrunkGaussianLikelihood
@@ -22,16 +24,22 @@ COVARIANCES = {"gaussian": DIAGONAL, "gda": SHARED, "qda": PER_CLASS}
 Dictionary = tuple[tuple[str, ...], ...] | None
 
 # A blend reads each row as unit-length log counts, so that long texts neither dominate nor seem surer.
-# Each space comes with its weight before tuning. Triples and runs of characters are many, and add most on
+# Each space comes with its weight before tuning. Runs of characters are many, and add most on
 # short texts, so only a text's opening is read for them.
 WORDS = TermSpace(1, 1, (UNIT, COUNT)), 0.7
 PAIRS = TermSpace(2, 2, (UNIT,)), 0.3
-TRIPLES = TermSpace(3, 3, (UNIT,), opening=64), 0.1
 CHARACTER_RUNS = TermSpace(1, 1, (UNIT,), opening=64, characters=4), 0.3
-OPENING = TermSpace(1, 1, (UNIT,), opening=8), 0.1  # a title or subject says more than the rest
-_BLENDED_ALPHAS = (0.005, 0.05, 0.5)  # a decade apart, about the size of one term's share of a row
-_EVENT_WEIGHTS = {"multinomial": 0.4, "complement": 1.2}  # the complement copes better with unequal classes
+# One term's share of a row is about 0.1. The complement copes better with unequal classes, and so starts higher.
+_BLENDED_VIEWS = {
+    View("multinomial", 0.02, unit_length=True): 0.4,
+    View("complement", 0.05, unit_length=True): 1.0,
+    View("complement", 0.5, unit_length=True): 0.4,
+}
 _DENSITY_ALPHA = 0.1
+_SKETCH_SCALES = (1.0, 0.6, 1.0)  # of words, pairs and runs
+_SKETCH_WIDTH = 1024
+_SKETCH_RIDGE = float(LENGTH**2)  # one row's worth
+_SKETCH_WEIGHTS = (0.2, 0.05)
 
 
 def text_parts(options: Options, schema: TextSchema) -> list[Part]:
@@ -43,33 +51,31 @@ def text_parts(options: Options, schema: TextSchema) -> list[Part]:
         space, weight = WORDS
         space = space._replace(longest=max(map(len, dictionary)))
         return [blended_terms(None, space, weight, dictionary=dictionary)]
-    spaces = [WORDS, PAIRS, TRIPLES, OPENING]
-    if schema.form == STRINGS:
-        spaces.append(CHARACTER_RUNS)
-    return [blended_terms(None, space, weight) for space, weight in spaces]
+    return blended_text(None, has_characters=schema.form == STRINGS)
+
+
+def blended_text(column: ColumnName, has_characters: bool = True) -> list[Part]:
+    """Return the default parts of a text, alone or in a table: naive Bayes on its terms, and a sketch of them all."""
+    weighted = [WORDS, PAIRS, CHARACTER_RUNS] if has_characters else [WORDS, PAIRS]
+    spaces = tuple(space for space, _ in weighted)
+    encoder = SketchEncoder(column, spaces, _SKETCH_SCALES[: len(spaces)], _SKETCH_WIDTH)
+    likelihood = DiscriminantLikelihood(
+        encoder.width, (_SKETCH_RIDGE,), encoder.slots, joint_ridges=(_SKETCH_RIDGE,)
+    )
+    parts = [blended_terms(column, space, weight) for space, weight in weighted]
+    return [*parts, Part.of(encoder, likelihood, _SKETCH_WEIGHTS)]
+
+
+def blended_terms(column: ColumnName, space: TermSpace, weight: float, dictionary: Dictionary = None) -> Part:
+    density = View("multinomial", _DENSITY_ALPHA, 1, 1) if COUNT in space.measures else None
+    likelihood = TermLikelihood(space, dictionary, tuple(_BLENDED_VIEWS), density)
+    weights = tuple(weight * share for share in _BLENDED_VIEWS.values())
+    return Part.of(TermEncoder(column, space), likelihood, weights)
 
 
 def seen_rows(schema: Schema) -> Part:
     """Return the last part of every blend, which knows the very rows that it has learnt."""
     return Part.of(FingerprintEncoder.of(schema), SeenRowLikelihood())
-
-
-def blended_terms(
-    column: ColumnName,
-    space: TermSpace,
-    weight: float,
-    alphas: tuple[float, ...] = _BLENDED_ALPHAS,
-    dictionary: Dictionary = None,
-) -> Part:
-    views = [
-        View(event, alpha, unit_length=True) for event in ("multinomial", "complement") for alpha in alphas
-    ]
-    middle = alphas[len(alphas) // 2]
-    weights = [weight * _EVENT_WEIGHTS[view.event] if view.alpha == middle else 0.0 for view in views]
-    density = View("multinomial", _DENSITY_ALPHA, 1, 1) if COUNT in space.measures else None
-    return Part.of(
-        TermEncoder(column, space), TermLikelihood(space, dictionary, tuple(views), density), tuple(weights)
-    )
 
 
 def named_terms(column: ColumnName, options: Options, event: str, dictionary: Dictionary = None) -> Part:

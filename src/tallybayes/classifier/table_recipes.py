@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tallybayes.classifier import recipes
+from tallybayes.classifier.interactions import interaction_part
 from tallybayes.classifier.part import Part
 from tallybayes.data.inference import are_names, matched
 from tallybayes.data.matrices import COUNTS, NUMBERS
@@ -36,6 +37,7 @@ from tallybayes.tokens.terms import UNIT
 
 _MOST_COVARIANCE_CELLS = 1 << 20  # past this, a blend's covariances cost more than they add
 _BLENDED_ALPHA = 0.5
+_MOST_COLUMNS_TO_COMBINE = 2048  # past this, random features would seldom read a column twice
 _NAME_WEIGHT = 0.3
 _DEGREES_OF_FREEDOM = 4.0  # tails heavy enough that one wild cell can't decide a row
 
@@ -64,6 +66,9 @@ def table_parts(options: Options, schema: TableSchema, sample: Sample) -> tuple[
         parts.append(Part.of(encoder, recipes.named_likelihood(options, len(numbers))))
     if discrete:
         parts.append(_category_part(options, discrete, numbers))
+    categories = [name for name, kind in kinds.items() if kind == CATEGORY]
+    if options.kind == "auto" and 1 < len(numbers) + len(categories) <= _MOST_COLUMNS_TO_COMBINE:
+        parts.append(interaction_part(schema, sample, numbers, categories))
     parts += [part for name, kind in kinds.items() if kind == TEXT for part in _text_parts(options, name)]
     if options.kind == "auto":
         for name, kind in kinds.items():
@@ -119,7 +124,7 @@ def _blended_gaussians(
             0.1,
         )
     by_class = [GaussianView(PER_CLASS, rows, _DEGREES_OF_FREEDOM) for rows in (width / 4, 0.1, 4.0 * width)]
-    scale = 0.5 if has_bins else 1.0
+    scale = 0.25 if has_bins else 0.5
     return GaussianLikelihood(FULL, width, (*by_class, shared)), (0.4 * scale, 0.0, 0.3 * scale, 0.3 * scale)
 
 
@@ -130,22 +135,19 @@ def _category_part(options: Options, discrete: list[Discrete], numbers: list[str
     if options.kind != "auto":
         return Part.of(encoder, CategoryLikelihood(declared, options.scalar_alpha, generative))
     # Columns overlap in what they say, so each starts below the full weight of naive Bayes.
-    weights = np.where(generative, 0.7, 0.15)
+    weights = np.where(generative, 0.35, 0.08)
     return Part.of(encoder, CategoryLikelihood(declared, _BLENDED_ALPHA, generative), tuple(weights.tolist()))
 
 
 def _name_parts(column: str) -> list[Part]:
     """Read categories as words too. With no counts there is no density, so they are neither drawn nor novel twice."""
     words = recipes.WORDS[0]._replace(measures=(UNIT,))
-    return [recipes.blended_terms(column, words, _NAME_WEIGHT, alphas=(0.1,))]
+    return [recipes.blended_terms(column, words, _NAME_WEIGHT)]
 
 
 def _text_parts(options: Options, column: str) -> list[Part]:
     if options.kind == "auto":
-        return [
-            recipes.blended_terms(column, *space, alphas=(0.01, 0.1))
-            for space in (recipes.WORDS, recipes.PAIRS)
-        ]
+        return recipes.blended_text(column)
     return [
         recipes.named_terms(column, options, options.kind if options.kind in EVENT_MODELS else "multinomial")
     ]
