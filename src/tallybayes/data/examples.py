@@ -12,6 +12,7 @@ from tallybayes.io.keys import is_integer, label_key
 Label = str | int | float | bool
 MAX_CLASSES = 100_000
 _SMALL_RANGE = 64
+_MANY_STRINGS = 10_000
 
 
 class Examples(NamedTuple):
@@ -113,6 +114,8 @@ def encode_labels(y: Any) -> tuple[list[Label], np.ndarray]:
             raise DataError(f"y should be a 1d array, got an array of shape {y.shape} instead")
         if y.dtype.kind in "iufb" and len(y) > _SMALL_RANGE:
             return _encode_numbers(y)
+        if y.dtype.kind == "U" and y.itemsize and len(y) > _MANY_STRINGS:
+            return _encode_strings(y)
         y = y.tolist()
     try:
         places = {label: place for place, label in enumerate(dict.fromkeys(y))}
@@ -121,6 +124,18 @@ def encode_labels(y: Any) -> tuple[list[Label], np.ndarray]:
             "y should be a 1d array, with one label a row: for several, use MultiLabelClassifier"
         ) from None
     return _sorted_codes(list(places), np.fromiter(map(places.__getitem__, y), np.int32, len(y)))
+
+
+def _encode_strings(y: np.ndarray) -> tuple[list[Label], np.ndarray]:
+    """Let Arrow number a NumPy array's strings by their bytes, which spares making an object of each."""
+    import pyarrow as pa
+
+    from tallybayes.io.arrays import to_numpy
+
+    data = pa.py_buffer(np.ascontiguousarray(y).view(np.uint8))
+    encoded = pa.Array.from_buffers(pa.binary(y.itemsize), len(y), [None, data]).dictionary_encode()
+    distinct = np.frombuffer(encoded.dictionary.buffers()[1], y.dtype, len(encoded.dictionary))
+    return _sorted_codes(distinct.tolist(), to_numpy(encoded.indices).copy())
 
 
 def _encode_numbers(y: np.ndarray) -> tuple[list[Label], np.ndarray]:

@@ -134,8 +134,9 @@ class CountScorer(Scorer[Matrix]):
         self.likelihood = likelihood
         self.tally = tally = held.value
         self._alpha = alpha = np.maximum(likelihood.alpha, SMALLEST_ALPHA)
-        smoothed = tally.counts.sum(axis=0) - tally.counts if likelihood.complement else tally.counts.copy()
-        smoothed += alpha
+        smoothed = alpha + (
+            tally.counts.sum(axis=0) - tally.counts if likelihood.complement else tally.counts
+        )
         totals = tally.observed + 2 * alpha if likelihood.presence else smoothed.sum(axis=1, keepdims=True)
         self.log_probabilities = logs = np.log(smoothed, out=smoothed)
         logs -= np.log(totals)
@@ -144,9 +145,14 @@ class CountScorer(Scorer[Matrix]):
             sums = logs.sum(axis=1, keepdims=True)
             logs /= np.where(sums < 0, sums, -1.0) if likelihood.normalised else -1.0
         elif likelihood.presence:
-            self._absences = np.log(np.maximum(tally.observed - tally.counts, 0) + alpha) - np.log(totals)
-            logs = logs - self._absences
-            self.constants = self._absences.sum(axis=1)
+            # In place, since fresh memory costs more here than the logarithms do.
+            self._absences = absences = tally.observed - tally.counts
+            np.maximum(absences, 0, out=absences)
+            absences += alpha
+            np.log(absences, out=absences)
+            absences -= np.log(totals)
+            self.constants = absences.sum(axis=1)
+            logs = logs - absences
         self.coefficients = np.ascontiguousarray(logs.T)
 
     def log_likelihood(self, x: Matrix, exact: bool) -> np.ndarray:

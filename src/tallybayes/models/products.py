@@ -36,6 +36,8 @@ def times(x: Any, table: np.ndarray) -> np.ndarray:
 
 
 def has_repeats(x: Sparse) -> bool:
+    if _is_ascending(len(x.data), x.indptr, x.indices, x.shape[1]):  # the usual case, and far quicker to see
+        return False
     found = _find_repeat(len(x.data), x.indptr, x.indices, np.zeros(x.shape[1], np.int32))
     if found < 0:
         raise malformed_sparse()
@@ -114,6 +116,20 @@ def _multiply(
             amount = data[U(last)]
             for at in range(table.shape[1]):
                 product[row, at] += amount * table[column, at]
+    return True
+
+
+@kernel
+def _is_ascending(indptr: np.ndarray, indices: np.ndarray, width: int) -> bool:
+    """Whether each row's columns rise, and are all in range."""
+    for row in range(len(indptr) - 1):
+        start = indptr[row]
+        end = indptr[row + 1]
+        falls = 0
+        for cell in range(start + 1, end):
+            falls += indices[U(cell)] <= indices[U(cell - 1)]
+        if falls or (start < end and (indices[start] < 0 or indices[end - 1] >= width)):
+            return False
     return True
 
 

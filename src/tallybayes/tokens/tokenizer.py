@@ -19,6 +19,7 @@ from tallybayes.tokens import characters, scan
 VERSIONS = (1, 2)
 LATEST_VERSION = VERSIONS[-1]
 MAX_TEXT_BYTES = 256 << 20
+_LONG_TEXT = 500  # characters
 _UNLISTED_AT_ONCE = 1 << 16
 
 
@@ -31,8 +32,12 @@ class Spans(NamedTuple):
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> "Spans":
-        # One join and one encoding cost far less than one for each text.
-        data = np.frombuffer("\0".join([*texts, ""]).encode(errors="surrogatepass"), np.uint8)
+        if len(texts) > 8 and sum(map(str.__len__, texts[:: len(texts) // 8])) > 8 * _LONG_TEXT:
+            # ASCII is encoded by copying, but one other character would slow all of a joined string.
+            encoded = b"\0".join([*(str.encode(text, errors="surrogatepass") for text in texts), b""])
+        else:  # one encoding costs far less than one for each text
+            encoded = "\0".join([*texts, ""]).encode(errors="surrogatepass")
+        data = np.frombuffer(encoded, np.uint8)
         ends = (data == 0).nonzero()[0]
         if len(ends) != len(texts):
             return cls.of([text.replace("\0", " ") for text in texts])
