@@ -1,5 +1,6 @@
 """The classifier itself: it adds and subtracts tallies, and applies Bayes' rule."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
@@ -17,10 +18,11 @@ from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyE
 from tallybayes.models import bayes
 from tallybayes.models.base import LeftOut, Scorer
 from tallybayes.parallel import map_in_order
-from tallybayes.tally.arithmetic import Commit, Stats, Tally, remainder, renumbered
+from tallybayes.tally.arithmetic import Commit, Stats, Tally, remainder, renumbered, stats_bytes
 
 Result = TypeVar("Result")
 Inputs = list[Any]  # what each part's encoder gives for some rows
+_POSTPONED_LOCK = threading.Lock()
 _CHUNK_SCORES = 1 << 20  # rows × classes
 
 
@@ -66,7 +68,8 @@ class Classifier:
         self.settings = settings
         self.labels: list[Label] = []
         self.class_weights = np.zeros(0)
-        self.tallies = [part.likelihood.new_tally() for part in settings.parts]
+        self._tallies = [part.likelihood.new_tally() for part in settings.parts]
+        self._postponed: list[tuple[BatchStats, int]] = []  # merged in but not yet added, each with its bytes
         self.backlog: Backlog | None = None  # scores of the rows learnt since tuning
         # Unlabelled rows, under the classes that were guessed. They count in scoring, and nowhere else.
         self.guessed: Classifier | None = None
@@ -81,7 +84,7 @@ class Classifier:
         classifier = cls(replace(settings, parts=(), is_compact=False))
         classifier.labels = labels
         classifier.class_weights = class_weights
-        classifier.tallies = tallies
+        classifier._tallies = tallies
         classifier.rescore(settings)
         return classifier
 
@@ -89,6 +92,18 @@ class Classifier:
         return self.__dict__ | {"_parameters": None}
 
     # Adding and subtracting
+
+    @property
+    def tallies(self) -> list[Tally[Any]]:
+        """A tally for each part."""
+        if self._postponed:
+            with _POSTPONED_LOCK:  # any number of threads may predict at once
+                while self._postponed:
+                    stats = self._postponed[0][0].numbered_as(self.labels)
+                    for tally, more in zip(self._tallies, stats.part_stats, strict=True):
+                        tally.add(more)
+                    del self._postponed[0]
+        return self._tallies
 
     def blank(self) -> "Classifier":
         return Classifier(self.settings)
@@ -108,9 +123,20 @@ class Classifier:
         )
 
     def merged(self, other: "Classifier") -> "Classifier":
+        """Return a new classifier with the rows of both.
+
+        Its tallies are added up when they are first needed. Until then it shares unchanging statistics with this one,
+        so a chain of merges doesn't copy all that came before at each link.
+        """
         merged = self.blank()
         merged.backlog = self.backlog
-        merged.merge_in(self)
+        merged._relabel(self.labels)
+        merged.class_weights = self.class_weights
+        with _POSTPONED_LOCK:
+            merged._postponed = self._postponed.copy()
+        if not merged._postponed and self.class_weights.any():
+            stats = self.stats()
+            merged._postponed = [(stats, stats_bytes(stats))]
         merged.merge_in(other)
         return merged
 
@@ -199,10 +225,16 @@ class Classifier:
             self._relabel(labels)
             stats = stats.numbered_as(labels)
         self._parameters = None
-        if stats.weights.any():
+        if not stats.weights.any():
+            return
+        # What waits never outweighs the first, which bounds the memory and adds each row only a few times.
+        sizes = [size for _, size in self._postponed]
+        if sizes and sum(sizes[1:]) + (size := stats_bytes(stats)) <= sizes[0]:
+            self._postponed.append((stats, size))
+        else:
             for tally, more in zip(self.tallies, stats.part_stats, strict=True):
                 tally.add(more)
-            self.class_weights = self.class_weights + stats.weights
+        self.class_weights = self.class_weights + stats.weights
 
     def prepare_subtraction(self, stats: BatchStats) -> Commit:
         """Raises if the rows can't have been learnt. Nothing changes until the result is called."""
@@ -321,7 +353,7 @@ class Classifier:
         return stacked
 
     def slices(self, rows: Rows, views: int = 1) -> list[slice]:
-        most = max(_CHUNK_SCORES // (len(self.parameters.labels) * views), 256)
+        most = max(_CHUNK_SCORES // (len(self.parameters.labels) * views), 64)
         return even_slices(len(rows), min(self.chunk_rows(rows, 0), most))
 
     def chunk_rows(self, rows: Rows, classes: int) -> int:
@@ -340,7 +372,7 @@ class Classifier:
         """Call `work` with each part's position. Parts know columns by position, so errors get the names here."""
         results: list[Result] = []
         try:
-            for part in range(len(self.tallies)):
+            for part in range(len(self._tallies)):
                 results.append(work(part))
         except ColumnError as error:
             encoder = self.settings.parts[len(results)].encoder
@@ -364,7 +396,7 @@ class Classifier:
     def _relabel(self, labels: list[Label]) -> None:
         if labels != self.labels:
             places = places_in(labels, self.labels)
-            for tally in self.tallies:
+            for tally in self._tallies:
                 tally.renumber(places, len(labels))
             self.labels = labels
             self.class_weights = renumbered(self.class_weights, places, len(labels))

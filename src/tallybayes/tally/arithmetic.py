@@ -12,6 +12,8 @@ Commit = Callable[[], None]  # carries out a removal that has been checked
 
 _EXACT_GRID = float(1 << 20)
 _ROUNDING = 1e-7
+_OBJECT_BYTES = 64
+_MOST_MEMBERS = 64
 
 
 class Stats(Protocol):
@@ -54,6 +56,16 @@ class Tally(ABC, Generic[Kind]):
     def bytes_used(self) -> int:
         """The memory that hashing the vocabulary would bound."""
         return 0
+
+
+def stats_bytes(stats: object) -> int:
+    """Return about how much memory statistics take."""
+    if isinstance(stats, np.ndarray):
+        return stats.nbytes
+    if isinstance(stats, list | dict) and len(stats) > _MOST_MEMBERS:  # labels or categories
+        return _OBJECT_BYTES * len(stats)
+    members = stats if isinstance(stats, tuple | list) else getattr(stats, "__dict__", {}).values()
+    return _OBJECT_BYTES + sum(map(stats_bytes, members))
 
 
 def impossible_removal() -> NotHeldError:
