@@ -20,6 +20,7 @@ SECTIONS = (
     "sequences_and_sets",
     "commands",
     "serving",
+    "decisions",
     "scale",
     "cluster",
     "mail_accuracy",

@@ -147,6 +147,23 @@ def test_a_cutoff_keeps_to_its_rate_nine_times_in_ten_and_answers_most_of_what_i
     assert answered.mean() >= 0.9 * (errors <= 0.05).nonzero()[0][-1]
 
 
+def test_a_tuned_model_keeps_to_an_error_rate_until_its_estimate_no_longer_holds(tmp_path):
+    TableClassifier().fit(*two_classes(4000, 0.4, 0)).save(tmp_path / "m")
+    model = load(tmp_path / "m")
+    frame, y = two_classes(20_000, 0.4, 1)
+    answers = model.predict(frame, max_error=0.05, undecided="ask")
+    assert 0.03 < (answers != y)[answers != "ask"].mean() <= 0.05 < 1 - model.score(frame, y)
+    assert [
+        model.predict(frame[row : row + 1], max_error=0.05, undecided="ask")[0] for row in range(9)
+    ] == list(answers[:9])
+    with pytest.raises(TallyBayesError, match="other priors"):
+        model.with_priors({"rare": 0.9}).predict(frame, max_error=0.05)
+    with pytest.raises(TallyBayesError, match="Retune"):
+        model.partial_fit(frame, y, retune=False).predict(frame, max_error=0.05)
+    with pytest.raises(TallyBayesError, match="too few rows"):
+        TableClassifier().fit(frame[:40], y[:40]).predict(frame, max_error=0.05)
+
+
 def test_a_few_heavy_rows_promise_no_more_than_a_few_rows():
     logs = np.log([[0.9, 0.1]] * 200)
     truth = np.zeros(200, int)

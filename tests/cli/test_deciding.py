@@ -26,6 +26,13 @@ def test_a_threshold_and_priors_are_the_librarys(tickets):
     assert found.iloc[:, 1:].to_numpy() == pytest.approx(model.predict_proba(frame))
 
 
+def test_an_error_rate_leaves_the_librarys_rows_undecided(tickets):
+    expected = load(tickets).predict(pd.read_csv(TICKETS), max_error=0.04, undecided="")
+    found = predictions(tickets, TICKETS, "--max-error", 0.04).prediction.fillna("")
+    assert found.tolist() == expected.tolist() and 0 < (found == "").sum() < 150
+    assert "too few rows" in refusal("predict", tickets, TICKETS, "--max-error", 0.001)
+
+
 def test_a_class_that_is_a_number_can_be_named():
     GaussianNB().fit(pd.DataFrame({"a": [0, 1, 5, 6]}), [0, 0, 10, 10]).save("m")
     assert predictions("m", write("d.csv", "a\n6\n"), "--threshold", "0=0").prediction.tolist() == [0]

@@ -93,6 +93,7 @@ def test_its_records_are_the_command_lines_and_a_request_overrides_its_options(t
             {"priors": {"billing": 0.9}, "flag_novel": True},
             ["--top", 2, "--prior", "billing=0.9", "--flag-novel"],
         ),
+        ({"max_error": 0.04}, ["--top", 2, "--max-error", 0.04]),
         ({"adapt_priors": True}, ["--top", 2, "--adapt-priors"]),
     ]:
         expected = run(

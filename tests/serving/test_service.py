@@ -16,7 +16,8 @@ from tallybayes.errors import TallyBayesError
 from tallybayes.serving import service as services
 from tallybayes.serving.batching import Batcher
 from tallybayes.serving.rows import RowError, parse_json
-from tallybayes.serving.service import Service, TooLargeError, open_service
+from tallybayes.serving.service import Service, TooLargeError
+from tallybayes.serving.wrapped import open_service
 
 X = pd.DataFrame({"a": [1, 2, 1, 7, 8, 7], "b": [5, 3, 4, 0, 1, 2]})
 Y = [2, 2, 2, 10, 10, 10]

@@ -204,14 +204,17 @@ def _thresholds(classifier: Classifier, given: Mapping[Label, float]) -> np.ndar
 
 def _promised_cutoff(classifier: Classifier, max_error: float) -> float:
     settings = classifier.settings
-    if coverage := getattr(settings.estimate, "coverage", None):
-        return coverage.cutoff(max_error)
+    estimate = classifier.estimate
     if not settings.is_blend:
         cause = f"only an 'auto' model scores left-out rows, and this is {settings.options.kind!r}"
     elif settings.options.priors is not None:
-        cause = "its left-out rows were not scored under the priors that it was given"
+        cause = "its error was measured under the class shares of training, but it has other priors"
+    elif estimate is None or estimate.coverage is None:
+        cause = (
+            "it has no current scores of left-out rows: it had too few rows, or has changed since. Retune it"
+        )
     else:
-        cause = "it has no scores of left-out rows, having had too few rows or changed since. Retune it"
+        return estimate.coverage.cutoff(max_error)
     raise TallyBayesError(
         f"the model can't promise an error rate: {cause}."
         " Or choose a least probability from the coverage that `evaluate` shows on held-out rows"

@@ -52,8 +52,7 @@ def with_shares(classifier: Classifier, given: Mapping[Label, float]) -> Classif
     settings = classifier.settings
     options = replace(settings.options, priors=priors)
     changed = copy.deepcopy(classifier)
-    # The estimate was made under the old shares.
-    changed.rescore(replace(settings, options=options, priors=priors, estimate=None))
+    changed.rescore(replace(settings, options=options, priors=priors))
     return changed
 
 

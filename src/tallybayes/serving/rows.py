@@ -78,22 +78,23 @@ class RowReader:
         self._label = settings.label_column
         self.kinds = {name: kind for name, kind in self._schema.kinds.items() if kind != IDENTIFIER}
 
-    def apply(self, work: Callable[[Rows], Result], rows: list[Json]) -> Result:
+    def apply(self, work: Callable[[Rows], Result], rows: list[Json], only_scores: bool = False) -> Result:
         """Call `work` on the prepared rows. A fault, even one that only scoring finds, is raised as a RowError."""
         try:
-            return work(self.prepare(rows))
+            return work(self.prepare(rows, only_scores))
         except RowError:
             raise
         except DataError as error:
             raise self._traced(work, rows) or error from None
 
-    def prepare(self, rows: list[Json]) -> Rows:
-        """Check the rows, and convert them for the classifier."""
+    def prepare(self, rows: list[Json], only_scores: bool = False) -> Rows:
+        """Check the rows, and convert them for the classifier: with less work, if it `only_scores` them."""
         if self._schema.input == TEXT:
             return self._texts(rows)
         if self._schema.input == TABLE:
             cells = [self._table_row(at, row) for at, row in enumerate(rows)]
-            return cast("TableSchema", self._schema).prepare(cells, strict=True)
+            schema = cast("TableSchema", self._schema)
+            return (schema.prepare_to_score if only_scores else schema.prepare)(cells, strict=True)
         return self._schema.prepare(self._matrix(rows))
 
     def example(self) -> Json:

@@ -9,7 +9,6 @@ from itertools import islice
 from tallybayes.analysis.explain import as_plain, explain
 from tallybayes.analysis.explanation import Explanation
 from tallybayes.analysis.summary import summary
-from tallybayes.classifier import storage
 from tallybayes.classifier.answers import Answers, as_records
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.decisions import Decider, Rule, checked_top
@@ -102,7 +101,7 @@ class Service:
 
     def answers(self, request: dict[str, Json], decider: Decider) -> Answers:
         """Decide a checked request's rows, of which there is at least one."""
-        return self.reader.apply(decider.answers, request["rows"])
+        return self.reader.apply(decider.answers, request["rows"], only_scores=True)
 
     def explain(self, request: Json) -> dict[str, Json]:
         """Answer `{"rows": [...]}` with the evidence in each row."""
@@ -176,11 +175,6 @@ class Service:
         if clashes := sorted(record.keys() & row.keys()):
             raise RowError(at, clashes[0], "it can't be kept, since the answer has a key of that name")
         return record | row
-
-
-def open_service(path: str, rule: Rule) -> Service:
-    """Load a classifier's file, ready to answer."""
-    return Service(storage.load(path), rule, rows_are_independent=True)
 
 
 def flag(request: dict[str, Json], name: str) -> bool:
