@@ -17,12 +17,13 @@ def run(arguments: argparse.Namespace) -> None:
 
     from tallybayes import wrappers
     from tallybayes.analysis.summary import telling_words
-    from tallybayes.cli import console, describing
+    from tallybayes.cli import console, describing, gaussians
 
     model = wrappers.load(arguments.model)
     classifier = wrappers.classifier_of(model)
     facts = wrappers.summary(model)
     words = telling_words(classifier, arguments.top)
+    normals = gaussians.gaussians_of(classifier) if model is classifier else None
     options = classifier.settings.options
     given = {
         own.name: options.argument(own.name)
@@ -30,6 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         if getattr(options, own.name) != own.default
     }
     if arguments.json:
+        facts |= {"gaussians": normals.as_plain()} if normals else {}
         console.show_json(facts | {"options": given, "telling_words": words})
         return
     console.show(
@@ -40,6 +42,8 @@ def run(arguments: argparse.Namespace) -> None:
         [[f"  {label}", f"{rows:,.10g}"] for label, rows in facts["classes"].items()] or [["  none"]]
     )
     describing.show_summary(facts, whole=True)
+    if normals:
+        gaussians.show_gaussians(normals)
     for column, by_class in words.items():
         console.show("", f"Most telling words in {column!r}")
         console.show_table([[f"  {label}", " ".join(own)] for label, own in by_class.items()], left=2)
