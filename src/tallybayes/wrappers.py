@@ -70,9 +70,17 @@ def save(model: Model, path: str | os.PathLike[str], like: Sequence[str] = ()) -
     write_archive(path, {"format": storage.FORMAT, storage.WRAPPER: model.kind} | header, arrays, like)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model file of any kind."""
-    return storage.read(path, _restore)
+def load(path: str | os.PathLike[str], encoder: object = None) -> Model:
+    """Read a model file of any kind. `encoder` is its sentence encoder, if that is an object or has moved."""
+    model = storage.read(path, _restore)
+    use_encoder(classifier_of(model), encoder)
+    return model
+
+
+def use_encoder(classifier: Classifier, encoder: object) -> None:
+    """Give a loaded classifier its sentence encoder again, unless `encoder` is None."""
+    if encoder is not None:
+        classifier.rescore(classifier.settings.with_encoder(encoder))
 
 
 def _restore(plain: dict[str, object], arrays: dict[str, np.ndarray]) -> Model:

@@ -18,7 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, OrdinalEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 from tallybayes.data.examples import Examples
-from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, Batch, ColumnName, Schema
+from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, VECTOR, Batch, ColumnName, Schema
 from tallybayes.parallel import map_in_order
 from tallybayes.tokens.terms import TermSpace, bag_of
 from tallybayes.tuning.folds import Split
@@ -43,7 +43,7 @@ class Baselines:
     def __init__(self, schema: Schema, examples: Examples) -> None:
         self._examples = examples
         self._batch = Batch(schema, examples.rows)
-        self._columns: dict[str, list[ColumnName]] = {NUMBER: [], CATEGORY: [], TEXT: []}
+        self._columns: dict[str, list[ColumnName]] = {NUMBER: [], CATEGORY: [], TEXT: [], VECTOR: []}
         for column, kind in sorted(schema.readable, key=str):
             self._columns.setdefault(kind, []).append(column)
         self.names = [LOGISTIC, SVM, NETWORK]
@@ -116,7 +116,7 @@ class Baselines:
                     handle_unknown="use_encoded_value", unknown_value=np.nan, max_categories=_MOST_LEVELS
                 )
             blocks.append(_transformed(encoder, *(self._categories[rows] for rows in split)))
-        if self._columns[NUMBER]:
+        if self._numbers.size:
             seen, unseen = (self._numbers[rows] for rows in split)
             if name == BOOSTING:  # it takes missing cells, but not a column of nothing else
                 blocks.append((np.where(np.isnan(seen).all(axis=0), 0.0, seen), unseen))
@@ -127,7 +127,10 @@ class Baselines:
 
     @cached_property
     def _numbers(self) -> np.ndarray:
-        return np.array([self._batch.numbers(str(column)) for column in self._columns[NUMBER]]).T
+        batch = self._batch
+        numbers = [batch.numbers(str(column)) for column in self._columns[NUMBER]]
+        vectors = [batch.schema.vectors(batch.rows, str(column)) for column in self._columns[VECTOR]]
+        return np.column_stack([np.zeros((len(batch.rows), 0)), *numbers, *vectors])
 
     @cached_property
     def _categories(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from tallybayes.data.schema import CATEGORY, TEXT
+from tallybayes.data.schema import CATEGORY, TEXT, VECTOR
 from tallybayes.data.table import Column, TableSchema, numbers_of
 from tallybayes.io.cells import convert, read_cells
 from tallybayes.io.errors import CellError
@@ -33,7 +33,7 @@ def giveaways(schema: TableSchema, sample: CellSample, label: str) -> list[str]:
     allowed = _TOLERANCE * (len(shuffled) - sizes @ sizes / len(shuffled))
     found = []
     for name, column in schema.used.items():
-        if len(sample.columns[name]) != len(codes):
+        if len(sample.columns[name]) != len(codes) or column.kind == VECTOR:
             continue
         values = _sortable(sample.columns[name], column)[shuffled]
         order = values.argsort(kind="stable")

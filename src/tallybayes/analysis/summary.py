@@ -15,6 +15,11 @@ def summary(classifier: Classifier) -> dict[str, Any]:
         "input": settings.options.input,
         "label": settings.label_column,
         "rows": sum(weights),
+        "unlabelled_classes": {
+            str(label): round(weight)
+            for label, weight in zip(classifier.labels, classifier.unlabelled_weights.tolist(), strict=True)
+            if weight
+        },
         "classes": {str(label): weight for label, weight in zip(classifier.labels, weights, strict=True)},
         "columns": settings.schema.kinds,
         "parts": [

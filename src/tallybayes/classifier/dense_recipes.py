@@ -5,18 +5,26 @@ from tallybayes.data.sample import Sample
 from tallybayes.data.schema import TEXT, VECTOR, ColumnName, Schema
 from tallybayes.embedding import memory
 from tallybayes.embedding.source import Source
-from tallybayes.encoders.embeddings import EmbeddingEncoder, VectorEncoder, feature_count, total_variance
+from tallybayes.encoders.embeddings import (
+    EmbeddingEncoder,
+    VectorEncoder,
+    VectorNumberEncoder,
+    feature_count,
+    total_variance,
+)
 from tallybayes.errors import EncoderError, TallyBayesError
 from tallybayes.models.discriminant import DiscriminantLikelihood
+from tallybayes.models.gaussian import DIAGONAL, GaussianLikelihood, GaussianView
 from tallybayes.options import Options
 
 # Times the features' total variance: a sharp view for many rows, and a smooth one for a few.
 _RIDGES = (0.1, 1.5)
 _WEIGHTS = (1.5, 1.5)  # with a few rows a class, meaning says far more than words do
+_VARIANCE_FLOOR = 0.05  # of the pooled variance
 
 
 def dense_parts(options: Options, schema: Schema, sample: Sample | None) -> list[Part]:
-    """Return a part for each column of vectors and, if there is an encoder, for each text column."""
+    """Return the parts for each column of vectors and, if there is an encoder, for each text column."""
     vectors = [name for name, kind in schema.kinds.items() if kind == VECTOR]
     if options.kind != "auto" or sample is None:
         if options.encoder or vectors:
@@ -25,6 +33,7 @@ def dense_parts(options: Options, schema: Schema, sample: Sample | None) -> list
         return []
     encoders = [VectorEncoder.of(name, schema.vectors(sample.examples.rows, name)) for name in vectors]
     parts = [_part(encoder, encoder.width) for encoder in encoders]
+    parts += [_density_part(encoder.column, encoder.width) for encoder in encoders]
     if options.encoder:
         columns = _text_columns(schema)
         source = Source.of(options.argument("encoder"))
@@ -43,6 +52,12 @@ def _text_columns(schema: Schema) -> list[ColumnName]:
             " columns={'NAME': 'text'} (--column NAME=text)"
         )
     return columns
+
+
+def _density_part(column: str, width: int) -> Part:
+    """Return the part by which vectors are drawn and judged novel. It has no weight unless tuning gives it some."""
+    likelihood = GaussianLikelihood(DIAGONAL, width, (GaussianView(DIAGONAL),), floor=_VARIANCE_FLOOR)
+    return Part.of(VectorNumberEncoder(column, width), likelihood, (0.0,))
 
 
 def _part(encoder: EmbeddingEncoder | VectorEncoder, width: int) -> Part:

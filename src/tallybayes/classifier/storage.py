@@ -40,16 +40,14 @@ def save(classifier: Classifier, path: str | os.PathLike[str], like: Sequence[st
     write_archive(path, *contents(classifier), like)
 
 
-def load(path: str | os.PathLike[str], encoder: object = None) -> Classifier:
-    """Read a model file of any released format. `encoder` says where its sentence encoder is now."""
+def load(path: str | os.PathLike[str]) -> Classifier:
+    """Read a model file of any released format."""
 
     def unwrapped(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Classifier | str:
         return str(plain[WRAPPER]) if WRAPPER in plain else restore(plain, arrays)
 
     if isinstance(found := read(path, unwrapped), str):
         raise ModelFileError(f"{os.fspath(path)} is a {found:.40} model, which this command does not take")
-    if encoder is not None:
-        found.rescore(found.settings.with_encoder(encoder))
     return found
 
 

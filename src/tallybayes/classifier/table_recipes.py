@@ -87,7 +87,7 @@ def needs_whole_sample(options: Options, schema: TableSchema) -> bool:
 
 
 def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict[str, Any]) -> list[Discrete]:
-    if kind in (CATEGORY, TEXT):
+    if kind not in (NUMBER, DATE):
         return [Discrete(name)] if kind == CATEGORY else []
     weekday = [Discrete(name, weekday=True)] if kind == DATE and options.kind == "auto" else []
     if isinstance(bins.get(name), tuple):

@@ -22,6 +22,7 @@ COMMANDS = {
     "serve": "answer predictions over HTTP",
     "inspect": "describe a model",
     "learn": "add labelled rows to a model",
+    "suggest": "choose the rows most worth labelling",
     "forget": "take learnt rows out of a model",
     "merge": "add models together",
     "retune": "fit a self-tuned model's weights again",

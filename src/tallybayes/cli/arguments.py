@@ -30,6 +30,7 @@ _MODEL_OPTIONS = (
     "kind",
     "vocabulary",
     "hash_slots",
+    "encoder",
     "columns",
     "bins",
     "binning",
@@ -45,6 +46,12 @@ def example(parser: argparse.ArgumentParser, run: Any, *lines: str) -> None:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", help="a model file")
+
+
+def add_encoder(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoder", metavar="NAME", help="where the model's sentence encoder is, if it has moved"
+    )
 
 
 def add_data(parser: argparse.ArgumentParser, or_text: bool = False) -> None:
@@ -121,6 +128,9 @@ def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> No
         return
     group.add_argument(
         "--model", dest="kind", choices=KINDS, metavar="KIND", help=f"{', '.join(KINDS)} (default: auto)"
+    )
+    group.add_argument(
+        "--encoder", metavar="NAME", help="also read texts' meaning, by this Hugging Face model or folder"
     )
     group.add_argument("--alpha", type=float, help="a named model's smoothing (default: 1)")
     group.add_argument(

@@ -75,7 +75,11 @@ def show_estimate(estimate: dict[str, Any], class_rows: dict[str, float]) -> Non
 def holding(summary: dict[str, Any]) -> str:
     if "multi_label" in summary:
         return f"{console.counted(summary['rows'], 'row')} with {console.counted(len(summary['classes']), 'label')}"
-    return f"{console.counted(summary['rows'], 'row')} in {console.counted(len(summary['classes']), 'class')}"
+    labelled = (
+        f"{console.counted(summary['rows'], 'row')} in {console.counted(len(summary['classes']), 'class')}"
+    )
+    unlabelled = sum(summary.get("unlabelled_classes", {}).values())
+    return f"{labelled}, and {console.counted(unlabelled, 'unlabelled row')}" if unlabelled else labelled
 
 
 def listed(names: list[str], most: int | None) -> str:

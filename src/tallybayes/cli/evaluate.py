@@ -14,6 +14,7 @@ _NAME_WIDTH = 60
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
+    shared.add_encoder(parser)
     shared.add_data(parser)
     shared.add_columns(parser)
     wrapped.add_arguments(parser)

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
+    shared.add_encoder(parser)
     shared.add_data(parser, or_text=True)
     shared.add_columns(parser, label=False)
     wrapped.add_arguments(parser, label=False)

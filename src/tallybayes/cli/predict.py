@@ -27,6 +27,7 @@ _MOST_SHARES_SHOWN = 10
 
 def configure(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
+    shared.add_encoder(parser)
     shared.add_data(parser, or_text=True)
     parser.add_argument(
         "--lines",

@@ -8,6 +8,11 @@ from tallybayes.cli import wrapped
 from tallybayes.errors import TallyBayesError
 
 if TYPE_CHECKING:
+    from collections.abc import Iterator
+
+    from tallybayes.classifier.core import Classifier
+    from tallybayes.data.rows import Rows
+    from tallybayes.data.sample import Sample
     from tallybayes.data.schema import Schema
     from tallybayes.io.sampling import CellSample
     from tallybayes.io.source import Source
@@ -26,6 +31,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--like", metavar="MODEL", help="take that model's settings, so that the two can merge"
     )
+    parser.add_argument(
+        "--unlabelled",
+        metavar="DATA",
+        action="append",
+        help="rows without labels, which are learnt too if that proves to help; repeatable",
+    )
     wrapped.add_arguments(parser, trains=True)
     shared.add_scheduler(parser)
     shared.add_json(parser)
@@ -39,9 +50,11 @@ def run(arguments: argparse.Namespace) -> None:
 
     output = arguments.output or _default_output(arguments.data)
     given = shared.model_options(arguments)
-    shared.check_model_output(output, [*arguments.data, arguments.vocabulary])
+    shared.check_model_output(output, [*arguments.data, *(arguments.unlabelled or ()), arguments.vocabulary])
     shared.check_scheduler(arguments)
     wrapped.check(arguments)
+    if arguments.unlabelled and arguments.scheduler:
+        raise TallyBayesError("--unlabelled runs on this machine alone: leave out --scheduler")
     if arguments.like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
     model, unlabelled = _train_like(arguments) if arguments.like else _train(arguments, given)
@@ -147,9 +160,34 @@ def _fit_here(
     weight: str | None,
 ) -> Any:
     from tallybayes.cli import inputs
+    from tallybayes.data.sample import draw_sample
+    from tallybayes.embedding.memory import remembering
 
-    with inputs.labelled(source, schema, label, known, weight, arguments) as data:
-        return wrapped.fit(plan, schema, data, arguments), data.unlabelled
+    with remembering():
+        with inputs.labelled(source, schema, label, known, weight, arguments) as data:
+            model = wrapped.fit(plan, schema, data, arguments)
+            sample = draw_sample(data()) if arguments.unlabelled else None
+        if sample:
+            _learn_unlabelled(arguments, cast("Classifier", model), sample, label)
+    return model, data.unlabelled
+
+
+def _learn_unlabelled(
+    arguments: argparse.Namespace, classifier: "Classifier", sample: "Sample", label: str
+) -> None:
+    from tallybayes.classifier.files import unlabelled_rows
+    from tallybayes.cli import console, inputs
+    from tallybayes.tuning.unlabelled import learn_unlabelled
+
+    schema = classifier.settings.schema
+    files = argparse.Namespace(**vars(arguments) | {"data": arguments.unlabelled})
+    with inputs.open_data_for(schema, files, label) as source, console.Progress(source.size) as progress:
+
+        def batches() -> "Iterator[Rows]":
+            return (rows for rows, _ in unlabelled_rows(source, schema, label, progress=progress.new_pass()))
+
+        outcome = learn_unlabelled(classifier, sample, batches)
+    console.note(str(outcome))
 
 
 def _fit_on_cluster(

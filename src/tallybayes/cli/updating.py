@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     shared.add_model(parser)
+    shared.add_encoder(parser)
     shared.add_data(parser)
     shared.add_columns(parser, weight=True)
     wrapped.add_arguments(parser)

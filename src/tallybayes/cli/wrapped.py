@@ -47,7 +47,7 @@ def load(path: str, arguments: argparse.Namespace) -> "Model":
     """Load a model of any kind. From then on, just the option of its kind is set in `arguments`."""
     from tallybayes import wrappers
 
-    model: Any = wrappers.load(path)
+    model: Any = wrappers.load(path, getattr(arguments, "encoder", None))
     kind = wrappers.kind_of(model)
     for name, own_kind, setting in (
         ("sequence", wrappers.SEQUENCE, "column"),

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow as pa
 
 from tallybayes.data.frames import Frame
-from tallybayes.data.schema import CATEGORY, DATE, IDENTIFIER, NUMBER, TEXT
+from tallybayes.data.schema import CATEGORY, DATE, IDENTIFIER, NUMBER, TEXT, VECTOR
 from tallybayes.data.table import Column, TableSchema
 from tallybayes.data.text import tokens_of
+from tallybayes.embedding.source import MAX_WIDTH
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_numpy, from_python, to_numpy
 from tallybayes.io.cell_formats import format_as, infer_format
@@ -22,6 +23,7 @@ from tallybayes.io.keys import name_key
 from tallybayes.io.notation import Notation, conventions_of
 from tallybayes.io.numerals import are_durations
 from tallybayes.io.sampling import CellSample
+from tallybayes.io.vectors import vector_length
 from tallybayes.tokens.tokenizer import LATEST_VERSION
 
 Value = TypeVar("Value")
@@ -138,6 +140,12 @@ def _distinct_rows(columns: dict[str, pa.Array]) -> dict[str, pa.Array]:
 
 def _infer_column(name: str, cells: pa.Array, kind: str | None) -> tuple[Column, Counter[str]]:
     """Return a column and, if it is of strings, how often each occurs."""
+    if kind in (None, VECTOR) and (length := vector_length(unpacked(cells))):
+        if length > MAX_WIDTH:
+            raise CellError(f"its lists have {length:,} numbers, over the limit of {MAX_WIDTH:,}")
+        return Column(name, VECTOR, length=length), Counter()
+    if kind == VECTOR:
+        raise CellError("its cells are not lists of numbers, all of one length")
     if kind in (None, NUMBER, DATE):
         cell_format = (
             infer_format(cells) if kind is None else format_as(cells, "date" if kind == DATE else "number")

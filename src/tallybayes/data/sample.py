@@ -111,6 +111,7 @@ def _hash(rows: Rows, keys: np.ndarray) -> np.ndarray:
     from tallybayes.data.table import numbers_of
     from tallybayes.io.arrays import one_chunk
     from tallybayes.io.cells import is_text
+    from tallybayes.io.vectors import hash_vectors, vectors_of
 
     sizes = np.full(len(keys), 8 * len(rows.columns))
     for name in sorted(rows.column_names):
@@ -118,8 +119,12 @@ def _hash(rows: Rows, keys: np.ndarray) -> np.ndarray:
         if is_text(column.type):
             sizes += hash_texts(column, keys)
             continue
-        values = numbers_of(column)
-        keys ^= np.where(values == values, values + 0.0, np.nan).view(np.uint64)  # one zero, and one NaN
+        if hasattr(column.type, "list_size"):
+            sizes += 4 * column.type.list_size
+            keys ^= hash_vectors(vectors_of(column))
+        else:
+            values = numbers_of(column)
+            keys ^= np.where(values == values, values + 0.0, np.nan).view(np.uint64)  # one zero, and one NaN
         for _ in range(2):
             keys ^= keys >> np.uint64(32)
             keys *= _MULTIPLIER

@@ -27,12 +27,14 @@ from tallybayes.data.schema import (
     KINDS,
     NUMBER,
     TEXT,
+    VECTOR,
     Categories,
     ColumnName,
     Schema,
     Workload,
 )
-from tallybayes.data.text import join_words, tokens_of
+from tallybayes.data.text import join_words, strings_of, tokens_of
+from tallybayes.embedding.source import MAX_WIDTH
 from tallybayes.errors import DataError, warn
 from tallybayes.io.arrays import from_numpy, from_python, one_chunk, to_numpy
 from tallybayes.io.cells import (
@@ -49,6 +51,7 @@ from tallybayes.io.errors import CellError, ReadError
 from tallybayes.io.keys import label_key, name_key
 from tallybayes.io.notation import Notation
 from tallybayes.io.options import NO_CONVENTIONS, Conventions
+from tallybayes.io.vectors import vectors_of
 from tallybayes.records import require, stored
 from tallybayes.tokens.tokenizer import LATEST_VERSION, VERSIONS, Tokens
 
@@ -69,11 +72,14 @@ class Column(NamedTuple):
     width: int = 0  # of exact codes, to which those that a data frame has read as numbers are padded
     unit: str = ""
     time_zone: str = "UTC"
+    length: int = 0  # of a vector
 
     @property
     def cell_format(self) -> CellFormat:
         if self.kind == NUMBER:
             return CellFormat("number", self.unit)
+        if self.kind == VECTOR:
+            return CellFormat("vector", length=self.length)
         return CellFormat("date", time_zone=self.time_zone) if self.kind == DATE else RAW
 
     def category(self, cell: str | None) -> str:
@@ -118,6 +124,8 @@ class TableSchema(Schema):
     def validate(self) -> None:
         require(all(column.kind in KINDS for column in self.columns), "a column's kind is unknown")
         require(all(0 <= column.width < 20 for column in self.columns), "a code's width is out of range")
+        lengths = [column.length for column in self.columns if column.kind == VECTOR]
+        require(all(0 < length <= MAX_WIDTH for length in lengths), "a vector's length is out of range")
         require(self.tokenizer in VERSIONS, "the tokenizer is unknown")
 
     def prepare(self, data: object, strict: bool = False) -> pa.Table:
@@ -208,7 +216,8 @@ class TableSchema(Schema):
 
     def chunk_rows(self, rows: pa.Table, classes: int, workload: Workload) -> int:
         text = sum(rows[column].nbytes for column in workload.texts)
-        size = 8 * len(rows) * (1 + workload.cells) + text
+        vector_cells = sum(self.used[name].length for name in self._of_kind(VECTOR))
+        size = 8 * len(rows) * (1 + workload.cells + vector_cells) + text
         chunk = min(_CHUNK_BYTES, max(_CHUNK_BYTES // 4, size // 2 + 1))
         # Each column of a chunk has a fixed cost, which a wide table must spread over enough rows.
         enough = (
@@ -221,6 +230,12 @@ class TableSchema(Schema):
     def tokens(self, rows: pa.Table | PlainRows, column: ColumnName) -> Tokens:
         cells = rows.others[str(column)] if isinstance(rows, PlainRows) else rows[column]
         return tokens_of(one_chunk(cells), self.tokenizer)
+
+    def texts(self, rows: pa.Table | PlainRows, column: ColumnName) -> list[str]:
+        return strings_of(rows.others[str(column)] if isinstance(rows, PlainRows) else rows[column])
+
+    def vectors(self, rows: pa.Table | PlainRows, column: str) -> np.ndarray:
+        return vectors_of(rows.others[column] if isinstance(rows, PlainRows) else rows[column])
 
     def numbers(self, rows: pa.Table | PlainRows, column: str) -> np.ndarray:
         if isinstance(rows, PlainRows):
@@ -267,6 +282,9 @@ class TableSchema(Schema):
         for name, column in self.used.items():
             if column.kind in (CATEGORY, TEXT):
                 shown[name] = [shown_value(cell) for cell in convert(rows[name], "string").to_pylist()]
+            elif column.kind == VECTOR:
+                is_missing = np.isnan(self.vectors(rows, name)).all(axis=1).tolist()
+                shown[name] = [shown_value(None if gap else f"{column.length} numbers") for gap in is_missing]
             else:
                 show = shown_value if column.kind == NUMBER else shown_date
                 shown[name] = list(map(show, numbers_of(rows[name]).tolist()))
@@ -314,6 +332,8 @@ def _strings(cells: pa.Array, column: Column) -> pa.Array:
 
 
 def _column_of(cells: Any, kind: str) -> pa.Array:
+    if kind == VECTOR:
+        return pa.FixedSizeListArray.from_arrays(from_numpy(cells.ravel()), cells.shape[1])
     if kind == DATE:
         microseconds = np.nan_to_num(cells * _MICROSECONDS_A_DAY).astype(np.int64)
         return from_numpy(microseconds.astype("datetime64[us]"), np.isnan(cells))

@@ -11,10 +11,12 @@ from typing import Self
 
 import numpy as np
 
+from tallybayes.data.matrices import NUMBERS
 from tallybayes.data.schema import TEXT, VECTOR, Batch, ColumnName, Schema
 from tallybayes.embedding.source import MAX_WIDTH, Source
 from tallybayes.encoders.base import Encoder, Feature, InputType, Summary
 from tallybayes.encoders.vectors import DenseVectors, Vectors, vectors_type
+from tallybayes.errors import ModelFileError
 from tallybayes.records import FixedArray, require, stored
 
 MEANING = "(meaning)"
@@ -133,7 +135,7 @@ class VectorEncoder(Encoder[Vectors]):
 
     def encode(self, batch: Batch) -> KernelVectors:
         centres, spreads = self.scaling.values
-        standard = (batch.schema.vectors(batch.rows, self.column) - centres) / (spreads * self.width**0.5)
+        standard = (_vectors(batch, self.column, self.width) - centres) / (spreads * self.width**0.5)
         return KernelVectors.of(np.nan_to_num(standard, posinf=1e9, neginf=-1e9))
 
     def summaries(self, schema: Schema) -> list[Summary]:
@@ -143,6 +145,39 @@ class VectorEncoder(Encoder[Vectors]):
         scaling = self.scaling.values
         is_sound = scaling.ndim == 2 and len(scaling) == 2 and 0 < self.width <= MAX_WIDTH
         require(is_sound and (scaling[1] > 0).all(), "the vectors' scaling is not valid")
+
+
+@stored("embeddings_numbers")
+@dataclass(frozen=True)
+class VectorNumberEncoder(Encoder[np.ndarray]):
+    """A table's column of vectors, as plain numbers."""
+
+    column: str
+    width: int
+
+    @property
+    def reads(self) -> list[tuple[ColumnName, str]]:
+        return [(self.column, VECTOR)]
+
+    @property
+    def gives(self) -> InputType:
+        return InputType(NUMBERS, self.width)
+
+    def encode(self, batch: Batch) -> np.ndarray:
+        return _vectors(batch, self.column, self.width).astype(float)
+
+    def decode(self, schema: Schema, drawn: np.ndarray) -> dict[ColumnName, np.ndarray]:
+        return {self.column: drawn}
+
+    def summaries(self, schema: Schema) -> list[Summary]:
+        return [{"name": f"{self.column}: each number alone"}]
+
+
+def _vectors(batch: Batch, column: str, width: int) -> np.ndarray:
+    vectors = batch.schema.vectors(batch.rows, column)
+    if vectors.shape[1] != width:  # compiled loops would read past the end
+        raise ModelFileError(f"the model is damaged: its parts disagree on the length of column {column!r}")
+    return vectors
 
 
 def _length(width: int) -> float:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
-from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, Batch, ColumnName, Schema
+from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, VECTOR, Batch, ColumnName, Schema
 from tallybayes.encoders.base import Encoder, InputType
 from tallybayes.kernels import helper, kernel
 from tallybayes.records import stored
@@ -29,7 +29,7 @@ class FingerprintEncoder(Encoder[np.ndarray]):
 
     @classmethod
     def of(cls, schema: Schema) -> "FingerprintEncoder":
-        readable = [(column, kind) for column, kind in schema.readable if kind in (NUMBER, CATEGORY, TEXT)]
+        readable = [read for read in schema.readable if read[1] in (NUMBER, CATEGORY, TEXT, VECTOR)]
         words_of_categories = {(column, TEXT) for column, kind in readable if kind == CATEGORY}
         # In the schema's order, as other encoders have them, so that all share a batch's matrices.
         order: dict[ColumnName, int] = {column: at for at, column in enumerate(schema.kinds)}
@@ -57,6 +57,11 @@ class FingerprintEncoder(Encoder[np.ndarray]):
         for position, column in enumerate(texts, 1):
             tokens = batch.tokens(column)
             _add_tokens(len(tokens.keys), tokens.keys, tokens.rows, position, keys)
+        for column, kind in self.columns:
+            if kind == VECTOR:
+                from tallybayes.io.vectors import hash_vectors  # loads Arrow
+
+                keys = keys * _MULTIPLIER + hash_vectors(batch.schema.vectors(batch.rows, str(column)))
         return keys >> U(64 - FINGERPRINT_BITS)
 
     @cached_property

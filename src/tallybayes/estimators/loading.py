@@ -9,6 +9,7 @@ from tallybayes.estimators.discriminant_analysis import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
 )
+from tallybayes.estimators.few_labels import Encoder
 from tallybayes.estimators.gda import GDA
 from tallybayes.estimators.multilabel import MultiLabelClassifier
 from tallybayes.estimators.naive_bayes import (
@@ -31,11 +32,21 @@ _BY_KIND = {
 _BY_SOLVED_KIND = {kind._kind: kind for kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis)}
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """The model that `save` or the command line wrote, ready to predict and to go on learning."""
+def load(path: str | os.PathLike[str], encoder: Encoder = None) -> Any:
+    """Read the model that `save` or the command line wrote, ready to predict and to go on learning.
+
+    Parameters
+    ----------
+    path : str or path
+    encoder : str, path or object, optional
+        The model's sentence encoder, if it was given as an object or its folder has moved. Any encoder that makes
+        other vectors is refused.
+    """
     kernels.compile_in_background()
-    stored = wrappers.load(path)
+    stored = wrappers.load(path, encoder)
     classifier = wrappers.classifier_of(stored)
+    if source := classifier.settings.sentence_encoder:
+        _ = source.model  # so that one that is absent or has changed is refused now
     options = classifier.settings.options
     estimator = _BY_INPUT.get(options.input) or _BY_KIND.get(options.kind, GDA)
     if options.solver:

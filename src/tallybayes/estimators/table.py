@@ -10,11 +10,11 @@ from tallybayes.classifier.settings import Settings
 from tallybayes.data.rows import Rows
 from tallybayes.errors import DataError
 from tallybayes.estimators.arguments import Data
-from tallybayes.estimators.base import SelfTuning
+from tallybayes.estimators.few_labels import Encoder, FewLabels
 from tallybayes.options import TABLE, Options
 
 
-class TableClassifier(SelfTuning):
+class TableClassifier(FewLabels):
     """Takes a pandas, Polars or Arrow table, or dict rows: numbers, categories, dates, text and missing cells.
 
     `columns` overrides inferred kinds, as in `{"zip": "category"}`. `bins` is a number of bins, or a dict that
@@ -36,6 +36,7 @@ class TableClassifier(SelfTuning):
         priors: Any = None,
         prior_alpha: float = 0.0,
         hash_slots: int | None = None,
+        encoder: Encoder = None,
     ) -> None:
         self.columns = columns
         self.model = model
@@ -46,6 +47,7 @@ class TableClassifier(SelfTuning):
         self.priors = priors
         self.prior_alpha = prior_alpha
         self.hash_slots = hash_slots
+        self.encoder = encoder
 
     @property
     def column_kinds_(self) -> dict[str, str]:

@@ -23,7 +23,7 @@ def infer_format(column: pa.Array) -> CellFormat:
     Examples
     --------
     >>> infer_format(pa.array(["2.5 kg", "4 kg", "n/a"]))
-    CellFormat(type='number', unit='kg', time_zone='')
+    CellFormat(type='number', unit='kg', time_zone='', length=0)
     """
     if pa.types.is_dictionary(column.type):  # declared to be categories
         return STRINGS

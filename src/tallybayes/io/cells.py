@@ -14,8 +14,9 @@ from tallybayes.io.errors import AmbiguousCellError, CellError, ReadError, shown
 from tallybayes.io.notation import Notation
 from tallybayes.io.notes import Note, Oddity
 from tallybayes.io.numerals import read_numbers, settle_decimal, without_unit
+from tallybayes.io.vectors import read_vectors
 
-CellType = Literal["number", "date", "string", "raw"]
+CellType = Literal["number", "date", "string", "vector", "raw"]
 
 _EMPTY = text_scalar("")
 _TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -28,6 +29,7 @@ class CellFormat(NamedTuple):
     type: CellType
     unit: str = ""  # may stand beside a number
     time_zone: str = ""  # where times that have a zone are moved to; if empty, each keeps its local time
+    length: int = 0  # of a vector
 
 
 NUMBERS = CellFormat("number")
@@ -109,6 +111,8 @@ def read_cells(column: pa.Array, cell_format: CellFormat, notation: Notation) ->
     if cell_format.type == "number":
         return _as_numbers(column, cell_format, notation)
     column = unpacked(column)
+    if cell_format.type == "vector":
+        return read_vectors(column, cell_format.length), NO_ROWS
     if cell_format.type == "string":
         cells = pc.utf8_trim_whitespace(as_text(column))
         empty = pc.equal(cells, _EMPTY)

@@ -157,11 +157,12 @@ class TermScorer(Scorer[Bag]):
         return scores
 
     def left_out(self, bag: Bag, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
-        scores = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views, left_out)
+        used = slice(None) if by_view or not any(self.weights) else self._weights.nonzero()[0]
+        scores = term_log_likelihood(bag, self.table.lookup(bag.keys), self._views[used], left_out)
         if self._absence is not None:
             scores[:, 0] += left_out_absence(*self._entries, left_out)
             scores[:, 0] = _if_any(bag, scores[:, 0])
-        return scores if by_view else blended(scores, self.weights), False
+        return scores if by_view else blended(scores, tuple(self._weights[used].tolist())), False
 
     def contributions(self, bag: Bag, first: np.ndarray, second: np.ndarray) -> Contributions:
         lookup = self.table.lookup(bag.keys)

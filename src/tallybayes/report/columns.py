@@ -14,6 +14,7 @@ from tallybayes.classifier.recipes import COVARIANCES
 from tallybayes.data.levels import plain_value
 from tallybayes.data.matrices import CATEGORIES, NUMBERS, MatrixSchema, Sparse, shown_value
 from tallybayes.data.rows import Rows, take
+from tallybayes.data.schema import VECTOR
 from tallybayes.data.table import CATEGORY, NUMBER, TEXT, TableSchema, numbers_of
 from tallybayes.errors import TallyBayesError
 from tallybayes.io.reader import name_key
@@ -31,7 +32,7 @@ def kinds_of(classifier: Classifier) -> dict[str, str]:
         kind = CATEGORY if schema.holds == CATEGORIES else NUMBER
         return {schema.column_name(column): kind for column in range(schema.width)}
     used = schema.used if isinstance(schema, TableSchema) else {}
-    return {name: column.kind for name, column in used.items() if column.kind != TEXT}
+    return {name: column.kind for name, column in used.items() if column.kind not in (TEXT, VECTOR)}
 
 
 def gaussian_part(classifier: Classifier) -> tuple[GaussianScorer, list[str]] | None:

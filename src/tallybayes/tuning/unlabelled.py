@@ -27,6 +27,7 @@ _ROUNDS = 6
 _TRIAL_ROUNDS = 3  # if there is no gain by then, none will come
 _JUDGED_ROWS = 3000
 _POOL_ROWS = 12_000
+_POOL_BYTES = 12 << 20
 _POOL_SCORES = 8 << 20  # rows × classes
 _MOST_CLASSES = 1000  # estimating their shares takes cubic time
 _STANDARD_ERRORS = 1.95  # that a gain must exceed
@@ -77,7 +78,8 @@ def learn_unlabelled(classifier: Classifier, labelled: Sample, batches: Batches)
     is_tuned = settings.is_blend and settings.retune_at is not None
     # Weights that were tuned to a few rows don't suit a tally of thousands.
     settings = settings.reweighted(settings.default_weights) if is_tuned else settings
-    sampled = sampled.first(min(_POOL_ROWS, _POOL_SCORES // classes))
+    affordable = int(sampled.sizes.cumsum().searchsorted(_POOL_BYTES)) + 1
+    sampled = sampled.first(min(_POOL_ROWS, _POOL_SCORES // classes, affordable))
     pool = Pool(classifier, sampled.examples.rows, sampled.copies)
     check = _Check(classifier, scored, pool)
     training = SelfTraining(classifier, settings, pool, examples, folds)

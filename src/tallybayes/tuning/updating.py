@@ -10,6 +10,7 @@ from tallybayes.classifier.core import BatchStats, Classifier
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label
 from tallybayes.data.sample import Sample, Sampler, row_keys
+from tallybayes.embedding.memory import remembering
 from tallybayes.tuning import tuner
 from tallybayes.tuning.held_out import score_learnt, score_unseen
 
@@ -25,6 +26,7 @@ _MOST_LACKING = 0.2  # of the classes
 _MOST_DRIFT = 0.2  # of a class's mean place among the scores, from the middle
 
 
+@remembering()
 def learn(
     classifier: Classifier, batches: Iterable[Examples], classes: Sequence[Label] = (), retune: bool = True
 ) -> None:
