@@ -115,9 +115,8 @@ def test_a_named_model_of_numbers_is_the_array_model():
     )
 
 
-def test_a_first_small_batch_uses_gaussians_and_goes_on_learning():
+def test_a_first_small_batch_goes_on_learning():
     model = TableClassifier().partial_fit(X[:5], Y[:5])
-    assert all(entry.edges is None for entry in model.classifier_.settings.parts[1].encoder.entries)
     assert model.partial_fit(X[5:200], Y[5:200]).score(X[200:], Y[200:]) > 0.85
 
 

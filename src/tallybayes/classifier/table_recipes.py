@@ -10,6 +10,7 @@ from tallybayes.classifier.part import Part
 from tallybayes.data.inference import are_names, matched
 from tallybayes.data.matrices import COUNTS, NUMBERS
 from tallybayes.data.sample import Sample
+from tallybayes.data.schema import Batch
 from tallybayes.data.table import (
     CATEGORY,
     DATE,
@@ -60,7 +61,9 @@ def table_parts(options: Options, schema: TableSchema, sample: Sample) -> tuple[
     parts = []
     if numbers and options.kind == "auto":
         gaussians, weights = _blended_gaussians(len(numbers), len(sample.examples.labels), bool(binned))
-        parts.append(Part.of(NumberEncoder(tuple(numbers)), gaussians, weights))
+        parts.append(
+            Part.of(NumberEncoder.limited(numbers, Batch(schema, sample.examples.rows)), gaussians, weights)
+        )
     elif numbers:
         encoder = NumberEncoder(tuple(numbers), COUNTS if options.kind in EVENT_MODELS else NUMBERS)
         parts.append(Part.of(encoder, recipes.named_likelihood(options, len(numbers))))
