@@ -119,3 +119,21 @@ def test_the_commands_name_an_unlearnt_row_and_count_repeats(tmp_path, capsys):
     for command in (["merge", model, model, "-o", str(tmp_path / "twice")], ["learn", model, reviews]):
         assert main(command) == 0
         assert "It had 80 rows already" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "usual", [np.full(200, 50.0), np.random.default_rng(0).normal(50, 5, 200)], ids=["constant", "spread"]
+)
+@pytest.mark.parametrize("later", [False, True])
+def test_a_mistyped_number_can_be_forgotten(usual, later):
+    y = np.arange(201) % 2
+    X = pd.DataFrame({"age": [*usual, 99999999], "other": np.random.default_rng(1).normal(y)})
+    model = (
+        TableClassifier().fit(X[:200], y[:200]).partial_fit(X[200:], y[200:])
+        if later
+        else TableClassifier().fit(X, y)
+    )
+    model.forget(X[200:], y[200:])
+    assert_same(model, model.blank().fit(X[:200], y[:200]), X[:200], 1e-6)
+    clean = TableClassifier().fit(X[:200], y[:200])
+    assert np.abs(model.predict_proba(X[:200]) - clean.predict_proba(X[:200])).mean() < 0.08

@@ -205,3 +205,17 @@ def test_top_words():
         ["the cat purrs", "the cat naps", "the dog barks", "the dog runs"], list("ccdd")
     )
     assert [model.top_words(label, 1)[0][0] for label in "cd"] == ["cat", "dog"]
+
+
+@pytest.mark.parametrize("event", ["auto", "multinomial", "bernoulli", "complement"])
+def test_a_large_batch_of_texts_scores_as_small_ones_do(event):
+    """A large batch uses logarithms that were taken once for the whole table."""
+    rng = np.random.default_rng(0)
+    X = [" ".join(map(str, rng.zipf(1.15, 30))) for _ in range(1600)]
+    model = TextClassifier(event).fit(X[:800], np.arange(800) % 3)
+    in_small_batches = np.vstack(
+        [model.predict_log_proba(X[start : start + 50]) for start in range(0, 1600, 50)]
+    )
+    assert model.classifier_.parameters.scorers[0]._derived is None
+    np.testing.assert_allclose(model.predict_log_proba(X), in_small_batches, atol=1e-9)
+    assert len(model.classifier_.parameters.scorers[0]._derived)

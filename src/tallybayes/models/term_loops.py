@@ -12,6 +12,7 @@ MULTINOMIAL, COMPLEMENT, BERNOULLI = range(3)
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 _WIDE = 8  # a term that more than an eighth of the classes have
 _SLIGHT = 1 / 80
+_BLOCK = 4096  # terms
 RELATIVE_TOLERANCE = 1e-12  # relative: what subtracting fractional weights leaves of nothing
 
 
@@ -80,6 +81,8 @@ def _add_lifts(
     event = int(view[0])
     alpha = view[1]
     measure = int(view[2])
+    if weight == 0:
+        return
     baseline = math.log(alpha) if event == MULTINOMIAL else 0.0
     for term in range(len(unseen)):
         whole = 0.0
@@ -140,6 +143,30 @@ def _spread(
 
 
 @kernel
+def derive_lifts(
+    runs: np.ndarray,
+    classes: np.ndarray,
+    values: np.ndarray,
+    rows: np.ndarray,
+    views: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Put each entry's lift and its term's unseen score, summed over the views, where `values` has the entry."""
+    for start in range(0, len(runs), _BLOCK):
+        block = runs[start : start + _BLOCK]
+        first, packed, held = _pack(block, classes, values)
+        lifts = np.zeros(len(packed))
+        unseen = np.zeros(len(block))
+        for index in range(len(views)):
+            _add_lifts(first, packed, held, rows, views[index], weights[index], lifts, unseen)
+        for term in range(len(block)):
+            for offset in range(block[term, 1]):
+                out[U(block[term, 0] + offset), 0] = lifts[U(first[term] + offset)]
+                out[U(block[term, 0] + offset), 1] = unseen[term]
+
+
+@kernel
 def score_rows(
     indptr: np.ndarray,
     terms: np.ndarray,
@@ -153,12 +180,19 @@ def score_rows(
     declared: np.ndarray,
     views: np.ndarray,
     weights: np.ndarray,
+    derived: np.ndarray,
     by_term: bool,
     out: np.ndarray,
 ) -> None:
-    first, packed, held = _pack(runs, classes, values)
+    """`derived` is what `derive_lifts` gave, or empty."""
+    first, packed, held = _pack(runs, classes, derived if len(derived) else values)
     lifts = np.zeros(len(packed))
     unseen = np.zeros(len(runs))
+    if len(derived):
+        for entry in range(len(packed)):
+            lifts[entry] = held[entry, 0]
+        for term in range(len(runs)):
+            unseen[term] = held[U(first[term]), 1] if runs[term, 1] else 0.0
     term_weights = np.zeros(len(runs))
     per_unit = np.zeros(len(rows))
     sums = np.zeros(len(rows))
@@ -176,7 +210,8 @@ def score_rows(
         alpha = view[1]
         measure = int(view[2])
         query = int(view[3])
-        _add_lifts(first, packed, held, rows, view, weight, lifts, unseen)
+        if not len(derived):
+            _add_lifts(first, packed, held, rows, view, weight, lifts, unseen)
         grand_total = _sum_run(totals, 0, len(rows), measure)
         for label in range(len(rows)):
             total = totals[label, measure]

@@ -15,6 +15,7 @@ from tallybayes.models.term_loops import (
     BERNOULLI,
     COMPLEMENT,
     MULTINOMIAL,
+    derive_lifts,
     others,
     score_left_out,
     score_rows,
@@ -26,6 +27,7 @@ from tallybayes.tokens.terms import Bag
 
 EVENTS = {"multinomial": MULTINOMIAL, "complement": COMPLEMENT, "bernoulli": BERNOULLI}
 SMALLEST_ALPHA = 1e-300  # stands in for 0, whose meaning is the limit
+NOT_DERIVED = np.zeros((0, 2))
 
 
 @stored("term_view", rarity="idf")
@@ -62,10 +64,34 @@ def term_log_likelihood(
 
 
 def blended_log_likelihood(
-    bag: Bag, lookup: Lookup, views: np.ndarray, weights: np.ndarray, by_term: bool = False
+    bag: Bag,
+    lookup: Lookup,
+    views: np.ndarray,
+    weights: np.ndarray,
+    by_term: bool = False,
+    derived: np.ndarray = NOT_DERIVED,
 ) -> np.ndarray:
     """The weighted sum over views, at little more than one view's cost: rows (or cells) × classes."""
-    return _score(bag, lookup, views, weights, 1, by_term)[:, 0]
+    return _score(bag, lookup, views, weights, 1, by_term, derived)[:, 0]
+
+
+def derived_lifts(whole: Lookup, views: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Take a whole table's logarithms once, for `blended_log_likelihood`. Not every kind of view can use them."""
+    reads_alike = (views[:, 3:] == views[0, 3:]).all()
+    if not reads_alike or views[0, 5] or len(whole.declared):
+        return NOT_DERIVED
+    derived = np.zeros((len(whole.classes), 2))
+    derive_lifts(
+        len(views) * len(derived),
+        whole.runs,
+        whole.classes,
+        whole.values,
+        whole.rows,
+        views,
+        weights,
+        derived,
+    )
+    return derived
 
 
 def term_contributions(bag: Bag, lookup: Lookup, views: np.ndarray) -> np.ndarray:
@@ -100,9 +126,15 @@ def left_out_absence(
 
 
 def _score(
-    bag: Bag, lookup: Lookup, views: np.ndarray, weights: np.ndarray, outputs: int, by_term: bool
+    bag: Bag,
+    lookup: Lookup,
+    views: np.ndarray,
+    weights: np.ndarray,
+    outputs: int,
+    by_term: bool,
+    derived: np.ndarray = NOT_DERIVED,
 ) -> np.ndarray:
     out = np.zeros((len(bag.terms) if by_term else len(bag.indptr) - 1, outputs, len(lookup.rows)))
     steps = len(views) * (6 + len(lookup.rows)) * len(bag.terms)
-    score_rows(steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, weights, by_term, out)
+    score_rows(steps, bag.indptr, bag.terms, bag.amounts, *lookup, views, weights, derived, by_term, out)
     return out

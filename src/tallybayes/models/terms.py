@@ -1,5 +1,6 @@
 """Naive Bayes on terms: any number of views of one term tally."""
 
+import threading
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self, cast
@@ -13,9 +14,11 @@ from tallybayes.encoders.terms import validate_space
 from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, Scorer, blended, scoring
 from tallybayes.models.term_scores import (
     EVENTS,
+    NOT_DERIVED,
     View,
     absence_scores,
     blended_log_likelihood,
+    derived_lifts,
     left_out_absence,
     term_log_likelihood,
     view_table,
@@ -31,6 +34,7 @@ from tallybayes.tokens.terms import PRESENCE, TERMS, Bag, TermSpace, bag_of
 from tallybayes.tokens.tokenizer import given_tokens
 
 ABSENT_WORDS = "(absent words)"
+_MANY_TERMS = 4000  # in a batch
 _UNKNOWN_WORD = "0unknown0word0"
 
 
@@ -111,6 +115,9 @@ class TermScorer(Scorer[Bag]):
         self._views = view_table(likelihood.views)
         self._weights = np.array(weights)
         self._absence = None
+        self._terms_scored = 0
+        self._derived: np.ndarray | None = None
+        self._deriving = threading.Lock()
         if likelihood.is_bernoulli:
             classes, values = table.entries()
             self._entries = (classes, values[:, 0], table.rows, table.size, likelihood.views[0].alpha)
@@ -151,7 +158,10 @@ class TermScorer(Scorer[Bag]):
         return scores
 
     def log_likelihood(self, bag: Bag, exact: bool) -> np.ndarray:
-        scores = blended_log_likelihood(bag, self.table.lookup(bag.keys), self._views, self._weights)
+        derived = NOT_DERIVED if len(bag.keys) < _MANY_TERMS else self._derived_if_due(len(bag.keys))
+        scores = blended_log_likelihood(
+            bag, self.table.lookup(bag.keys), self._views, self._weights, False, derived
+        )
         if self._absence is not None:
             scores += _if_any(bag, self._absence)
         return scores
@@ -194,6 +204,14 @@ class TermScorer(Scorer[Bag]):
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[str]] | None:
         return None if self.likelihood.density is None else self.words.draw(labels, rng)
+
+    def _derived_if_due(self, terms: int) -> np.ndarray:
+        """Each batch takes the logarithms of its own terms' counts, until taking them all would have been cheaper."""
+        with self._deriving:
+            self._terms_scored += terms
+            if self._derived is None and self._terms_scored > self.table.size / 4:
+                self._derived = derived_lifts(self.table.lookup_all(), self._views, self._weights)
+            return NOT_DERIVED if self._derived is None else self._derived
 
 
 def _if_any(bag: Bag, scores: np.ndarray) -> np.ndarray:

@@ -25,7 +25,7 @@ def check_arrays(arrays: Arrays, like: Arrays, signed: Sequence[str] = ()) -> No
         )
         if array.size and array.dtype.kind != "u":
             lowest = -_LARGEST if name in signed else 0
-            require(lowest <= array.min() and array.max() < _LARGEST, f"{name} is out of range")
+            require(lowest <= float(array.min()) and float(array.max()) < _LARGEST, f"{name} is out of range")
 
 
 def check_rows(rows: np.ndarray, class_weights: np.ndarray) -> None:

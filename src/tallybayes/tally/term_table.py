@@ -69,6 +69,12 @@ class TermTable(Tally[TermCounts]):
             runs = self._runs.take(numbers, axis=0)
             return Lookup(runs, self._classes, self._values, self.rows, self.totals, self.size, declared)
 
+    def lookup_all(self) -> Lookup:
+        with self._lock:
+            declared = _NO_DICTIONARY if self._dictionary is None else np.ones(self._numbered, bool)
+            runs = self._runs[: self._numbered]
+            return Lookup(runs, self._classes, self._values, self.rows, self.totals, self.size, declared)
+
     def to_arrays(self) -> dict[str, np.ndarray]:
         return terms_to_arrays(self.snapshot())
 
