@@ -26,6 +26,10 @@ from tallybayes import GDA, GaussianNB, MultinomialNB, TableClassifier, TextClas
 def tables(folder: Path) -> Iterator[Table]:
     yield "Other shapes of input", [("input", "peer", "fit", "predict"), *_shapes()]
     yield "One row at a time, beside river", [RACE[:5], *(row[:5] for row in _one_row())]
+    yield (
+        "The default on one row of adult, given as a dict",
+        [RACE[:5], *(row[:5] for row in _one_dict_row())],
+    )
     yield "Other methods", [RACE[:5], *(row[:5] for row in _methods(folder))]
 
 
@@ -142,6 +146,35 @@ def _one_row() -> Iterator[Row]:
         yield rounds(
             f"{width} numbers, {classes} classes", GaussianNB(), X, y, naive_bayes.GaussianNB(), rows
         )
+
+
+def _one_dict_row() -> Iterator[Row]:
+    from lightgbm import LGBMClassifier
+
+    X = pd.read_csv(inputs.DATA / "tables" / "adult.train.csv")
+    y = X.pop("income")
+    new = pd.read_csv(inputs.DATA / "tables" / "adult.test.csv", usecols=list(X))[:1000]
+    ours = TableClassifier().fit(X, y)
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    peer = LGBMClassifier(verbose=-1).fit(X, y)
+    types = X.select_dtypes("category").dtypes.to_dict()
+    codes = {name: {value: code for code, value in enumerate(own.categories)} for name, own in types.items()}
+    rows = cycle(new.to_dict("records"))
+
+    def predict() -> np.ndarray:
+        return ours.predict_proba([next(rows)])
+
+    def by_frame() -> np.ndarray:
+        return peer.predict_proba(pd.DataFrame([next(rows)]).astype(types))
+
+    def by_codes() -> np.ndarray:
+        cells = [
+            codes[name].get(cell, np.nan) if name in codes else cell for name, cell in next(rows).items()
+        ]
+        return peer.booster_.predict(np.array([cells]), num_threads=1)
+
+    yield race("LightGBM, through a data frame", predict, by_frame)
+    yield race("LightGBM's booster, with categories coded by hand", predict, by_codes)
 
 
 def _methods(folder: Path) -> Iterator[Row]:

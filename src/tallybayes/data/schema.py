@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
-from itertools import accumulate
+from itertools import starmap
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -30,15 +30,14 @@ class Workload(NamedTuple):
 
 
 class Categories(NamedTuple):
-    """Several columns of categories. Cell (i, j) is `values[j][codes[i, j]]`, or missing if its code is -1."""
+    """Several columns of categories. Cell (i, j) is `levels[codes[i, j]]`, or missing if its code is -1."""
 
     codes: np.ndarray  # int32, rows × columns
-    values: list[list[str]]
+    levels: list[tuple[str, str]]  # each a column and one of its categories
 
-    def looked_up(self, entries: list[int], dtype: type) -> np.ndarray:
-        """Return each cell's entry, given one for each value of each column in turn. A missing cell's is 0."""
-        starts = list(accumulate(map(len, self.values), initial=0))[:-1]
-        return np.array([*entries, 0], dtype).take(np.where(self.codes < 0, -1, self.codes + starts))
+    def mapped(self, function: Callable[[str, str], int], dtype: type) -> np.ndarray:
+        """Return the function of each cell's column and category, or 0 where it is missing."""
+        return np.array([*starmap(function, self.levels), 0], dtype).take(self.codes)
 
 
 class Schema(ABC):
@@ -116,9 +115,13 @@ class Schema(ABC):
 
     def category_matrix(self, rows: Rows, columns: tuple[str, ...], /) -> Categories:
         """Return several columns' `categories`."""
-        found = [self.categories(rows, column) for column in columns]
-        codes = np.array([codes for codes, _ in found], np.int32).reshape(len(columns), len(rows))
-        return Categories(np.ascontiguousarray(codes.T), [values for _, values in found])
+        codes = np.empty((len(columns), len(rows)), np.int32)
+        levels: list[tuple[str, str]] = []
+        for at, column in enumerate(columns):
+            own_codes, values = self.categories(rows, column)
+            codes[at] = np.where(own_codes < 0, -1, own_codes + len(levels))
+            levels += [(column, value) for value in values]
+        return Categories(np.ascontiguousarray(codes.T), levels)
 
 
 class Batch:

@@ -252,19 +252,22 @@ class TableSchema(Schema):
     def category_matrix(self, rows: pa.Table | PlainRows, columns: tuple[str, ...]) -> Categories:
         if not (isinstance(rows, PlainRows) and all(type(rows.others[name]) is list for name in columns)):
             return super().category_matrix(rows, columns)
-        found = [self._coded(name, rows.others[name]) for name in columns]
-        codes = np.array([codes for codes, _ in found], np.int32).reshape(len(columns), len(rows))
-        return Categories(np.ascontiguousarray(codes.T), [values for _, values in found])
+        places: dict[tuple[str, str], int] = {}
+        codes = [
+            places.setdefault((name, key), len(places))
+            if (key := self.used[name].category(rows.others[name][row]))
+            else -1
+            for row in range(len(rows))
+            for name in columns
+        ]
+        return Categories(np.array(codes, np.int32).reshape(len(rows), len(columns)), list(places))
 
     def categories(self, rows: pa.Table, column: str) -> tuple[np.ndarray, list[str]]:
         encoded = one_chunk(rows[column]).dictionary_encode(null_encoding="encode")
-        codes, values = self._coded(column, encoded.dictionary.to_pylist())
-        return np.array(codes, np.int32).take(to_numpy(encoded.indices)), values
-
-    def _coded(self, column: str, cells: Strings) -> tuple[list[int], list[str]]:
         places: dict[str, int] = {}
-        keys = map(self.used[column].category, cells)
-        return [places.setdefault(key, len(places)) if key else -1 for key in keys], list(places)
+        keys = map(self.used[column].category, encoded.dictionary.to_pylist())
+        codes = [places.setdefault(key, len(places)) if key else -1 for key in keys]
+        return np.array(codes, np.int32).take(to_numpy(encoded.indices)), list(places)
 
     def decode(self, cells: Mapping[ColumnName, Any]) -> Any:
         columns = []

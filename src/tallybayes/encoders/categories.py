@@ -11,7 +11,7 @@ from tallybayes.data.matrices import CATEGORIES, shown_date, shown_value
 from tallybayes.data.schema import CATEGORY, DATE, NUMBER, Batch, ColumnName, Schema
 from tallybayes.encoders.base import Encoder, Feature, InputType, Summary
 from tallybayes.encoders.bins import Bins, bin_codes, bin_range
-from tallybayes.records import stored
+from tallybayes.records import require, stored
 from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.levels import LevelCounts
 
@@ -59,24 +59,22 @@ class CategoryEncoder(Encoder[Levels]):
             layout.bins.write(numbers, codes)
             for source, target in layout.weekdays:
                 codes[:, target] = np.nan_to_num(np.floor(numbers[:, source]) % 7, nan=-1)
-        offsets = layout.offsets.copy()
-        levels = layout.declared_levels
+        found: list[Level] = []
         if layout.categories:
             categories = batch.category_matrix(layout.categories)
             codes[:, layout.category_targets] = categories.codes
-            levels = list(levels)
-            for target, values in zip(layout.category_targets, categories.values, strict=True):
-                offsets[target] = len(levels)
-                levels += [(target, value) for value in values]
+            found = [(layout.target_of[column], value) for column, value in categories.levels]
         if len(codes) != 1:
-            return Levels(codes, np.array(offsets), levels)
-        # One row has few of the levels, and whatever takes it would look them all up.
-        held = [
-            levels[offset + code]
-            for offset, code in zip(offsets, codes[0].tolist(), strict=True)
-            if code >= 0
-        ]
-        return Levels(np.minimum(codes, 0), np.maximum((codes[0] >= 0).cumsum() - 1, 0), held)
+            return Levels(
+                codes, layout.offsets, layout.declared_levels + found if found else layout.declared_levels
+            )
+        # One row has few of the declared levels, and whatever takes it would look them all up.
+        row = codes[0].tolist()
+        for at, levels in layout.declared_by_entry:
+            if row[at] >= 0:
+                found.append(levels[row[at]])
+                row[at] = len(found) - 1
+        return Levels(np.array([row], np.int32), np.zeros(len(row), np.int64), found)
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
         return feature if isinstance(feature, str) else self.entries[feature].column
@@ -112,6 +110,10 @@ class CategoryEncoder(Encoder[Levels]):
                 summaries[-1]["edges"] = list(edges)
         return summaries
 
+    def validate(self) -> None:
+        own_values = [entry.column for entry in self.entries if not entry.reads_numbers]
+        require(len(set(own_values)) == len(own_values), "a column of categories is read twice")
+
     @cached_property
     def _layout(self) -> "_Layout":
         return _Layout(self.entries)
@@ -130,13 +132,18 @@ class _Layout:
             list(binned),
         )
         self.weekdays = [(sources[entry.column], at) for at, entry in enumerate(entries) if entry.weekday]
-        self.category_targets = [at for at, entry in enumerate(entries) if not entry.reads_numbers]
-        self.categories = tuple(entries[at].column for at in self.category_targets)
-        self.offsets = []
+        self.target_of = {entry.column: at for at, entry in enumerate(entries) if not entry.reads_numbers}
+        self.categories = tuple(self.target_of)
+        self.category_targets = np.array(list(self.target_of.values()), np.int64)
+        self.declared_by_entry = [
+            (at, levels_in(at, entry.declared)) for at, entry in enumerate(entries) if entry.reads_numbers
+        ]
+        self.offsets = np.empty(len(entries), np.int64)
         self.declared_levels: list[Level] = []
-        for at, entry in enumerate(entries):
-            self.offsets.append(len(self.declared_levels))
-            self.declared_levels += levels_in(at, entry.declared)
+        for at, levels in self.declared_by_entry:
+            self.offsets[at] = len(self.declared_levels)
+            self.declared_levels += levels
+        self.offsets[self.category_targets] = len(self.declared_levels)
 
 
 def _inside(edges: tuple[float, ...], codes: list[int]) -> np.ndarray:

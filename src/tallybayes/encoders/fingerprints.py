@@ -1,8 +1,8 @@
 """A short hash of each whole row. The hash is part of the model format."""
 
-import zlib
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from hashlib import blake2b
 
 import numpy as np
 
@@ -50,10 +50,7 @@ class FingerprintEncoder(Encoder[np.ndarray]):
             values = batch.number_matrix(numbers)
             _add_numbers(values.size, values, values.view(np.uint64), keys)
         if categories:
-            codes, levels = batch.category_matrix(categories)
-            hashes = [_category_hash(value) for values in levels for value in values]
-            sizes = np.array(list(map(len, levels)))
-            _add_categories(codes.size, codes, sizes, np.array(hashes, np.uint64), keys)
+            keys += batch.category_matrix(categories).mapped(_category_hash, np.uint64).sum(axis=1)
         for position, column in enumerate(texts, 1):
             tokens = batch.tokens(column)
             _add_tokens(len(tokens.keys), tokens.keys, tokens.rows, position, keys)
@@ -72,9 +69,9 @@ class FingerprintEncoder(Encoder[np.ndarray]):
 
 
 @lru_cache(1 << 16)
-def _category_hash(category: str) -> int:
-    spelling = category.encode(errors="replace")
-    return zlib.crc32(spelling) << 32 | zlib.adler32(spelling)
+def _category_hash(column: str, category: str) -> int:
+    digest = blake2b(f"{column}\0{category}".encode(errors="replace"), digest_size=8).digest()
+    return int.from_bytes(digest, "little")
 
 
 @helper
@@ -103,15 +100,5 @@ def _add_numbers(values: np.ndarray, bits: np.ndarray, keys: np.ndarray) -> None
         for column in range(values.shape[1]):
             value = values[row, column]
             rounded = (bits[row, column] + half) >> U(_IGNORED_BITS) if value != 0 else U(0)  # one zero
-            key += _extended(U(2 * column + 1) << U(40), rounded) if value == value else U(0)
+            key += _extended(U(column + 1) << U(40), rounded) if value == value else U(0)
         keys[row] += key
-
-
-@kernel
-def _add_categories(codes: np.ndarray, sizes: np.ndarray, hashes: np.ndarray, keys: np.ndarray) -> None:
-    for row in range(len(keys)):
-        start = 0
-        for column in range(codes.shape[1]):
-            if codes[row, column] >= 0:
-                keys[row] += _extended(U(2 * column + 2) * _MULTIPLIER, hashes[U(start + codes[row, column])])
-            start += sizes[column]

@@ -108,15 +108,9 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
         return vectors_type(self.width, self.slots)
 
     def encode(self, batch: Batch) -> "RandomFeatures":
-        rows = len(batch.rows)
-        numbers = np.array([batch.numbers(scaling.column) for scaling in self.numbers]).reshape(-1, rows)
-        keys = np.empty((len(self.categories), rows), np.int32)
-        for own, column in zip(keys, self.categories, strict=True):
-            codes, values = batch.categories(column)
-            np.array([*(_key(column, value) for value in values), 0], np.int32).take(
-                codes, out=own, mode="wrap"
-            )
-        return RandomFeatures(self, numbers, keys)
+        numbers = batch.number_matrix(self._number_columns)
+        keys = batch.category_matrix(self.categories).mapped(_key, np.int32)
+        return RandomFeatures(self, np.ascontiguousarray(numbers.T), np.ascontiguousarray(keys.T))
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
         return feature if isinstance(feature, str) else self._names[feature]
@@ -144,6 +138,10 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
             standard = (np.arcsinh((numbers - median) / spread) - mean) / deviation
         standard[standard != standard] = 0.0
         return np.rint(np.minimum(np.maximum(standard, -_FARTHEST), _FARTHEST) * _INPUT_UNIT)
+
+    @cached_property
+    def _number_columns(self) -> tuple[str, ...]:
+        return tuple(scaling.column for scaling in self.numbers)
 
     @cached_property
     def _names(self) -> list[str]:
