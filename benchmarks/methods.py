@@ -165,7 +165,7 @@ def _one_dict_row() -> Iterator[Row]:
         return ours.predict_proba([next(rows)])
 
     def by_frame() -> np.ndarray:
-        return peer.predict_proba(pd.DataFrame([next(rows)]).astype(types))
+        return peer.predict_proba(pd.DataFrame([next(rows)]).astype(types), num_threads=1)
 
     def by_codes() -> np.ndarray:
         cells = [

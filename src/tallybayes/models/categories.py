@@ -102,6 +102,7 @@ class CategoryScorer(Scorer[Levels]):
         self.log_probabilities = np.zeros_like(smoothed)
         self.log_probabilities[:-1] = np.log(smoothed[:-1]) - np.log(self._totals[columns[:-1]])
         self._weighted = self.log_probabilities * np.array(weights)[columns, None]
+        self._weighted_columns = np.flatnonzero(weights)
 
     @cached_property
     def levels(self) -> list[tuple[list[Value], list[int]]]:
@@ -116,7 +117,7 @@ class CategoryScorer(Scorer[Levels]):
         return self.log_probabilities[self._cell_places(x)]
 
     def log_likelihood(self, x: Levels, exact: bool) -> np.ndarray:
-        return self._sum(x, self._weighted)
+        return self._sum(x, self._weighted, self._weighted_columns)
 
     def left_out(self, x: Levels, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
         out = np.zeros((len(x.codes), len(x.offsets) if by_view else 1, self.counts.shape[1]))
@@ -155,7 +156,7 @@ class CategoryScorer(Scorer[Levels]):
         observed = (x.codes >= 0) & generative
         unknown = observed & (self._places(x)[x.codes + x.offsets] == len(table) - 1)
         unseen = math.log(self._alpha) - np.log(np.maximum(self._totals, self._alpha))
-        return self._sum(x, table) + unknown @ unseen, observed.sum(axis=1)
+        return self._sum(x, table, np.flatnonzero(generative)) + unknown @ unseen, observed.sum(axis=1)
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Value] | None]:
         groups = by_class(labels)
@@ -175,30 +176,35 @@ class CategoryScorer(Scorer[Levels]):
         """The table's row for each of the input's levels, and last for a missing cell."""
         levels, places = self._latest
         # Chunks of bins or codes all have the same levels, and comparing is quicker than finding.
-        if levels != x.levels:
+        if levels is not x.levels and levels != x.levels:
             find = self._positions.get
             unknown = len(self._positions)
             places = np.array([*[find(level, unknown) for level in x.levels], unknown])
             self._latest = x.levels, places
         return places
 
-    def _sum(self, x: Levels, table: np.ndarray) -> np.ndarray:
+    def _sum(self, x: Levels, table: np.ndarray, columns: np.ndarray) -> np.ndarray:
         out = np.zeros((len(x.codes), table.shape[1]))
-        _sum_levels(x.codes.size * table.shape[1], x.codes, x.offsets, self._places(x), table, out)
+        _sum_levels(x.codes.size * table.shape[1], x.codes, x.offsets, columns, self._places(x), table, out)
         return out
 
 
 @kernel
 def _sum_levels(
-    codes: np.ndarray, offsets: np.ndarray, places: np.ndarray, table: np.ndarray, out: np.ndarray
+    codes: np.ndarray,
+    offsets: np.ndarray,
+    columns: np.ndarray,
+    places: np.ndarray,
+    table: np.ndarray,
+    out: np.ndarray,
 ) -> None:
-    columns = codes.shape[1]
-    found = np.full(columns + 3, places[-1])
+    found = np.full(len(columns) + 3, places[-1])
     for row in range(len(codes)):
-        for column in range(columns):
+        for at in range(len(columns)):
+            column = U(columns[at])
             code = codes[row, column]
-            found[column] = places[U(offsets[column] + code if code >= 0 else len(places) - 1)]
-        for at in range(0, columns, 4):  # four at a time, to load and store the sums less often
+            found[at] = places[U(offsets[column] + code if code >= 0 else len(places) - 1)]
+        for at in range(0, len(columns), 4):  # four at a time, to load and store the sums less often
             a = U(found[U(at)])
             b = U(found[U(at + 1)])
             c = U(found[U(at + 2)])
