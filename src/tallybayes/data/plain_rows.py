@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +35,12 @@ class PlainRows:
 
     def __len__(self) -> int:
         return len(self.numbers)
+
+    @overload
+    def __getitem__(self, key: slice) -> "PlainRows": ...
+
+    @overload
+    def __getitem__(self, key: str) -> pa.Array: ...
 
     def __getitem__(self, key: slice | str) -> "PlainRows | pa.Array":
         if isinstance(key, slice):

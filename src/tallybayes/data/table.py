@@ -58,6 +58,7 @@ from tallybayes.tokens.tokenizer import LATEST_VERSION, VERSIONS, Tokens
 _MICROSECONDS_A_DAY = 86_400e6
 _CHUNK_BYTES = 4 << 20
 _FEWEST_CHUNK_ROWS = 2048
+_FEWEST_PLAIN_ROWS = 128
 _BOOLEANS = {"false": "0", "true": "1"}
 
 
@@ -214,16 +215,19 @@ class TableSchema(Schema):
                     f" {', '.join(map(repr, unknown[:5]))}: is a key misspelt?"
                 )
 
-    def chunk_rows(self, rows: pa.Table, classes: int, workload: Workload) -> int:
-        text = sum(rows[column].nbytes for column in workload.texts)
+    def chunk_rows(self, rows: pa.Table | PlainRows, classes: int, workload: Workload) -> int:
+        text = sum(rows[str(column)].nbytes for column in workload.texts)
         vector_cells = sum(self.used[name].length for name in self._of_kind(VECTOR))
         size = 8 * len(rows) * (1 + workload.cells + vector_cells) + text
         chunk = min(_CHUNK_BYTES, max(_CHUNK_BYTES // 4, size // 2 + 1))
         # Each column of a chunk has a fixed cost, which a wide table must spread over enough rows.
+        fewest = _FEWEST_CHUNK_ROWS
+        if isinstance(rows, PlainRows):  # whose numbers have no such cost
+            fewest = min(fewest, _FEWEST_PLAIN_ROWS * (1 + len(rows.others)))
         enough = (
             1
             if text > size / 2
-            else min(max(_FEWEST_CHUNK_ROWS, 8 * classes), 16 * _CHUNK_BYTES * len(rows) // max(size, 1))
+            else min(max(fewest, 8 * classes), 16 * _CHUNK_BYTES * len(rows) // max(size, 1))
         )
         return max(len(rows) * chunk // max(size, 1), enough, 1)
 
