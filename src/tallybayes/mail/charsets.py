@@ -3,6 +3,7 @@
 import binascii
 import functools
 import re
+from contextlib import suppress
 
 import webencodings
 
@@ -12,6 +13,10 @@ _SUPERSETS = {"gbk": "gb18030", "iso-2022-jp": "iso2022_jp_ext"}
 _UNTELLING = {"", "utf-8", "cp1252", "utf-16-le", "utf-16-be", "iso2022_jp_ext"}
 _DETECTABLE = ["gb18030", "big5", "cp932", "euc_jp", "iso2022_jp", "cp949", "koi8_r", "cp1251", "cp1252"]
 _DETECTOR_SAMPLE_BYTES = 128
+_UTF_16 = ("utf-16-le", "utf-16-be")
+# Bytes are searched for a number several times more quickly than for bytes.
+_ESCAPE = 0x1B
+_QUESTION_MARK = ord("?")
 _JIS_ESCAPE = b"\x1b$"
 _FOREIGN_RUN = re.compile(rb"[\x80-\xff]{4}|\x1b\$")
 
@@ -28,17 +33,19 @@ def to_utf8(data: bytes, label: bytes = b"", nearby: bytes = b"") -> bytes:
     Text with no usable label is taken to be like the rest of its message, which is labelled `nearby`.
     """
     codec = _codec(label)
-    if codec.startswith("utf-16") and data.startswith((b"\xfe\xff", b"\xff\xfe")):
-        codec = "utf-16"  # a byte-order mark outranks the label
-    if data.isascii() and _JIS_ESCAPE not in data and not codec.startswith("utf-16"):
+    if codec in _UTF_16:
+        if data.startswith((b"\xfe\xff", b"\xff\xfe")):
+            codec = "utf-16"  # a byte-order mark outranks the label
+    elif data.isascii() and (_ESCAPE not in data or _JIS_ESCAPE not in data):
         return data
     return data.decode(codec or _unlabelled_codec(data, nearby), "replace").encode("utf-8", "replace")
 
 
 def decode_header(value: bytes, nearby: bytes = b"") -> bytes:
     """Recode raw 8-bit text, and undo encoded-words (RFC 2047)."""
-    value = to_utf8(value, b"", nearby)
-    return _ENCODED_RUN.sub(_decode_run, value) if b"=?" in value else value
+    if not value.isascii() or _ESCAPE in value:
+        value = to_utf8(value, b"", nearby)
+    return _ENCODED_RUN.sub(_decode_run, value) if _QUESTION_MARK in value else value
 
 
 def header_label(value: bytes) -> bytes:
@@ -49,6 +56,8 @@ def header_label(value: bytes) -> bytes:
 
 def decode_base64(data: bytes) -> bytes:
     """Decode as much as is there, whatever is cut short or follows a list's footer rule."""
+    with suppress(binascii.Error):
+        return binascii.a2b_base64(data.translate(None, b"\n"), strict_mode=True)
     digits = data.partition(b"\n--")[0].partition(b"\n__")[0].translate(None, _NOT_BASE64)
     # Some mailers pad every line. A lone last digit holds no whole byte.
     runs = (run[:-1] if len(run) % 4 == 1 else run for run in digits.split(b"=") if run)
@@ -56,9 +65,14 @@ def decode_base64(data: bytes) -> bytes:
 
 
 def _decode_run(run: re.Match[bytes]) -> bytes:
+    return _decode_words(run[0])
+
+
+@functools.lru_cache(maxsize=1024)  # names recur, and the sender's is decoded twice
+def _decode_words(run: bytes) -> bytes:
     # Adjacent words are joined before they are decoded, since a character may straddle two.
     pieces: list[tuple[bytes, bytearray]] = []
-    for label, scheme, text in _ENCODED_WORD.findall(run[0]):
+    for label, scheme, text in _ENCODED_WORD.findall(run):
         if not pieces or pieces[-1][0] != label.lower():
             pieces.append((label.lower(), bytearray()))
         pieces[-1][1].extend(decode_base64(text) if scheme in b"bB" else binascii.a2b_qp(text, header=True))

@@ -131,7 +131,7 @@ def _fields(message: mime.Entity) -> tuple[list[bytes], list[str], bool]:
         tricks.append(b"look-alike-letters")
     if page.hidden:
         tricks.append(b"hidden-text" if len(page.hidden) < _MUCH_HIDDEN_BYTES else b"much-hidden-text")
-    hosts = list(dict.fromkeys(_LINK_HOST.findall(page.attributes) + _LINK_HOST.findall(page.visible)))
+    hosts = list(dict.fromkeys(_LINK_HOST.findall(page.attributes + b" " + page.visible)))
     texts = [
         plain[0],
         plain[1],
@@ -155,15 +155,15 @@ def _fields(message: mime.Entity) -> tuple[list[bytes], list[str], bool]:
         *filter(message.named.__contains__, (b"in-reply-to", b"references")),
     ]
     sites = _link_sites(hosts, page, tricks)
-    results = senders.authentication(message.head.lower())
-    whole = [_printable(b" ".join(tokens)) for tokens in (addresses, form, sites, results, tricks)]
+    results = senders.authentication(message.head) if b"authentication-results" in message.named else []
+    whole = _printable(b"\n".join(map(b" ".join, (addresses, form, sites, results, tricks)))).split("\n")
     return texts, whole, GTUBE in page.visible
 
 
 def _printable(tokens: bytes) -> str:
     if tokens.isascii():
         return tokens.decode()
-    return "".join(filter(str.isprintable, tokens.decode(errors="replace")))
+    return "".join(c for c in tokens.decode(errors="replace") if c.isprintable() or c == "\n")
 
 
 def _page(parts: list[mime.Part], charset: bytes) -> tuple[Page, bytes]:
@@ -200,7 +200,7 @@ def _addresses(message: mime.Entity, charset: bytes, tricks: list[bytes]) -> lis
         return []
     site = senders.site(domain)
     found = [address, domain, site]
-    if b"." in (name := decode_header(name, charset)) and senders.names_another_site(name, domain):
+    if ord(".") in (name := decode_header(name, charset)) and senders.names_another_site(name, domain):
         tricks.append(b"name-shows-another-site")
     if senders.is_look_alike(domain):
         tricks.append(b"look-alike-sender")
@@ -224,6 +224,8 @@ def _origin(message: mime.Entity) -> list[bytes]:
 
 def _link_sites(hosts: list[bytes], page: Page, tricks: list[bytes]) -> list[bytes]:
     """List the links' hosts and sites. Add any deceit to `tricks`."""
+    if not hosts:
+        return []
     found = [host.lower().rstrip(b".") for host in hosts[:MAX_LINK_HOSTS]]
     if any(map(senders.is_look_alike, found)):
         tricks.append(b"look-alike-link")

@@ -2,9 +2,22 @@
 
 import re
 
-# Soft hyphen, grapheme joiner, zero-width and directional marks, word joiners and the byte-order mark.
-_INVISIBLE = re.compile("[\u00ad\u034f\u180e\u200b-\u200f\u202a-\u202e\u2060-\u2064\u2066-\u2069\ufeff]")
-_BLANK = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u2800\u3164\uffa0]")
+# In UTF-8, by first byte, since a text is quickly seen to lack that. Invisible are the soft hyphen, the
+# grapheme joiner, zero-width and directional marks, word joiners and the byte-order mark.
+_ODD_CHARACTERS = [
+    (pattern[0], re.compile(pattern), replacement)
+    for pattern, replacement in (
+        (b"\xc2\xad", b""),
+        (b"\xcd\x8f", b""),
+        (b"\xe1\xa0\x8e", b""),
+        (b"\xe2(?:\x80[\x8b-\x8f\xaa-\xae]|\x81[\xa0-\xa4\xa6-\xa9])", b""),
+        (b"\xef\xbb\xbf", b""),
+        (b"\xc2\xa0", b" "),
+        (b"\xe2(?:\x80[\x80-\x8a\xaf]|\x81\x9f|\xa0\x80)", b" "),
+        (b"\xe3\x85\xa4", b" "),
+        (b"\xef\xbe\xa0", b" "),
+    )
+]
 
 _CYRILLIC = "аеорсухіјѕԁһԛԝӏкАВЕКМНОРСТУХІЈЅ"
 _CYRILLIC_AS_LATIN = "aeopcyxijsdhqwlkABEKMHOPCTYXIJS"
@@ -12,22 +25,23 @@ _GREEK = "αικνορτυΑΒΕΖΗΙΚΜΝΟΡΤΥΧ"
 _GREEK_AS_LATIN = "aikvoptuABEZHIKMNOPTYX"
 _LOOK_ALIKES = _CYRILLIC + _GREEK
 _TO_LATIN = str.maketrans(_LOOK_ALIKES, _CYRILLIC_AS_LATIN + _GREEK_AS_LATIN)
-_LOOK_ALIKE_LEADS = sorted({letter.encode()[:1] for letter in _LOOK_ALIKES})
+_LOOK_ALIKE_LEADS = sorted({letter.encode()[0] for letter in _LOOK_ALIKES})
 _MIXED = re.compile(f"[A-Za-z][{_LOOK_ALIKES}]|[{_LOOK_ALIKES}][A-Za-z]")
 _WORD_OF_LATIN_SHAPES = re.compile(rf"\b[A-Za-z0-9{_LOOK_ALIKES}]++\b")
 
 
 def without_invisible(text: bytes) -> bytes:
     """Drop characters that take no room, and turn blank ones into spaces. UTF-8 in and out."""
-    if text.isascii():
-        return text
-    decoded = text.decode(errors="replace")
-    return _BLANK.sub(" ", _INVISIBLE.sub("", decoded)).encode()
+    if not text.isascii():
+        for first_byte, pattern, replacement in _ODD_CHARACTERS:
+            if first_byte in text:
+                text = pattern.sub(replacement, text)
+    return text
 
 
 def unmasked(text: bytes) -> bytes:
     """Spell in Latin letters each word that mixes them with Cyrillic or Greek look-alikes."""
-    if text.isascii() or not any(lead in text for lead in _LOOK_ALIKE_LEADS):
+    if text.isascii() or not any(map(text.__contains__, _LOOK_ALIKE_LEADS)):
         return text
     decoded = text.decode(errors="replace")
     if not _MIXED.search(decoded):

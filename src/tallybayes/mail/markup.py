@@ -13,6 +13,9 @@ from tallybayes.mail.styles import Appearance, Declarations
 
 MAX_TAGS = 100_000
 _MAX_ANCHORS = 50
+_MAX_ANCHOR_TAGS = 12
+_MAX_ANCHOR_BYTES = 500
+_MAX_CACHED_BYTES = 300
 
 _ATTRIBUTES = rb"[^>=]*+(?:=\s*+(?:\"[^\"]*+\"|'[^']*+')?+[^>=]*+)*+"
 _MARKUP = re.compile(
@@ -46,6 +49,7 @@ _STYLE_ATTRIBUTES = {
     b"bgcolor": b"background-color",
     b"background": b"background-image",
 }
+_STYLING = re.compile(rb"color|style|text|background|hidden")
 _LINK_STYLE = ((b"color", b"blue"),)
 
 
@@ -77,8 +81,8 @@ def read_html(html: bytes) -> Page:
     """Read a page. Blocks become spaces; comments and inline tags vanish without splitting a word."""
     pieces = _MARKUP.split(html, MAX_TAGS)
     texts = pieces[::_STRIDE]
-    names = [name.lower() if name else b"" for name in pieces[3::_STRIDE]]
-    attributes = pieces[4::_STRIDE]
+    names = _lowered(pieces[3::_STRIDE])
+    attributes = _lowered(pieces[4::_STRIDE])
     unshown: dict[bytes, list[bytes]] = {b"style": [], b"title": []}
     for name, content in zip(filter(None, pieces[1::_STRIDE]), _present(pieces[2::_STRIDE]), strict=True):
         unshown.setdefault(name.lower(), []).append(content)
@@ -93,7 +97,7 @@ def read_html(html: bytes) -> Page:
     joined = [b""] * (2 * len(texts) - 1)
     joined[::2] = texts
     joined[1::2] = map(_SEPARATORS.get, names, repeat(b""))
-    all_attributes = b" ".join(filter(None, attributes)).lower()
+    all_attributes = b" ".join(filter(None, attributes))
     labels = unshown[b"title"] + list(map(b"".join, _ALT.findall(all_attributes)))
     return Page(
         _unescape(b"".join(joined)),
@@ -102,6 +106,10 @@ def read_html(html: bytes) -> Page:
         all_attributes,
         _anchors(names, attributes, texts),
     )
+
+
+def _lowered(items: list[bytes | None]) -> list[bytes]:
+    return [item.lower() if item else b"" for item in items]
 
 
 def _present(items: list[bytes | None]) -> list[bytes]:
@@ -117,7 +125,7 @@ def _hidden_positions(
     open_names: list[bytes] = [b""]
     parents: list[Appearance] = []
     open_counts: dict[bytes, int] = {}
-    element_style = functools.cache(functools.partial(_element_style, rules))
+    element_style = functools.cache(functools.partial(_element_style, rules)) if rules else _own_style
     for position, name in enumerate(names):
         if name[:1] == b"/":
             name = name[1:]
@@ -140,12 +148,26 @@ def _hidden_positions(
     return found
 
 
+def _own_style(name: bytes, attributes: bytes) -> Declarations:
+    """Do as `_element_style` on a page with no style sheet, where most tags can be passed over."""
+    if not attributes or not _STYLING.search(attributes):
+        return _LINK_STYLE if name == b"a" else ()
+    if len(attributes) > _MAX_CACHED_BYTES:
+        return _element_style({}, name, attributes)
+    return _cached_style(name, attributes)
+
+
+@functools.lru_cache(maxsize=8192)
+def _cached_style(name: bytes, attributes: bytes) -> Declarations:
+    return _element_style({}, name, attributes)
+
+
 def _element_style(rules: dict[bytes, dict[bytes, bytes]], name: bytes, attributes: bytes) -> Declarations:
     """Gather an element's declarations, weakest first."""
     style = dict(_LINK_STYLE) if name == b"a" else {}
     if not attributes and not rules:
         return tuple(style.items())
-    values = {key: a or b or c for key, a, b, c in reversed(_ATTRIBUTE.findall(attributes.lower()))}
+    values = {key: a or b or c for key, a, b, c in reversed(_ATTRIBUTE.findall(attributes))}
     if b"hidden" in values:
         style[b"display"] = b"none"
     for key in values.keys() & _STYLE_ATTRIBUTES.keys():
@@ -165,17 +187,19 @@ def _anchors(
     names: list[bytes], attributes: list[bytes], texts: list[bytes]
 ) -> tuple[tuple[bytes, bytes], ...]:
     found = []
-    start = None
-    edges = (position for position, name in enumerate(names) if name == b"a" or name == b"/a")
-    for position in islice(edges, 2 * _MAX_ANCHORS):
-        if start is not None and b"." in (text := b"".join(texts[start + 1 : position + 1])):
-            found.append((attributes[start].lower(), _unescape(text)))
-        start = position if names[position] == b"a" else None
+    start = -1
+    for _ in range(min(names.count(b"a"), _MAX_ANCHORS)):
+        start = names.index(b"a", start + 1)
+        inside = names[start + 1 : start + _MAX_ANCHOR_TAGS]
+        end = start + 1 + (inside.index(b"/a") if b"/a" in inside else 0)
+        text = b"".join(texts[start + 1 : end + 1])
+        if ord(".") in text:
+            found.append((attributes[start], _unescape(text[:_MAX_ANCHOR_BYTES])))
     return tuple(found)
 
 
 def _unescape(text: bytes) -> bytes:
-    if b"&" in text:
+    if ord("&") in text:
         text = _ENTITY.sub(lambda entity: _character(entity[0]), text.replace(b"&nbsp;", b" "))
     return b" ".join(text.split())
 

@@ -62,14 +62,14 @@ class Part(NamedTuple):
 
 def without_comments(value: bytes) -> bytes:
     """Remove a structured field's comments, which stand in brackets outside quoted strings."""
-    if b"(" not in value:
+    if ord("(") not in value:
         return value
     return _QUOTED_OR_COMMENT.sub(lambda found: found[1] or b" ", value[:_MAX_TYPE_BYTES])
 
 
 def parse(message: bytes) -> Entity:
     message = message[:MAX_MESSAGE_BYTES]
-    if b"\r" in message:
+    if ord("\r") in message:
         message = message.replace(b"\r\n", b"\n") if b"\n" in message else message.replace(b"\r", b"\n")
     envelope = _ENVELOPE.match(message)
     return _split_entity(b"\n" + message[envelope.end() if envelope else 0 :])

@@ -1,5 +1,6 @@
 """Who a message is from: its addresses and domains, and what the receiving server found of them."""
 
+import functools
 import re
 from contextlib import suppress
 
@@ -25,6 +26,7 @@ _RESULT = re.compile(rb"(?:\A|;)\s*+(spf|dkim|dmarc|arc|compauth)\s*+=\s*+([a-z]
 _MAX_TRACE_BYTES = 2 << 10  # of one field
 
 
+@functools.lru_cache(maxsize=4096)
 def site(host: bytes) -> bytes:
     """Return the part of a host's name that someone registered, judging by its shape.
 
@@ -53,6 +55,7 @@ def names_another_site(shown: bytes, host: bytes) -> bool | None:
     return site(found[1] or found[2]) != site(host) if found else None
 
 
+@functools.lru_cache(maxsize=4096)
 def is_look_alike(host: bytes) -> bool:
     """Tell whether a host's name mixes Latin letters with their look-alikes, in Punycode or not."""
     if b"xn--" in host:
@@ -62,24 +65,22 @@ def is_look_alike(host: bytes) -> bool:
 
 
 def authentication(head: bytes) -> list[bytes]:
-    """List the receiving server's results, such as b"dmarc=fail", given a header in lower case.
+    """List the receiving server's results, such as b"dmarc=fail", given a header that has some.
 
     A sender can write this field too, so position decides (RFC 8601). The topmost fields are believed if
     only deliveries within the receiving site stand above them. Some servers write theirs just under their
     own Received field instead: that one field is believed if it bears their name.
     """
-    if b"\nauthentication-results:" not in head:
-        return []
     hops: list[bytes] = []
     fields: list[bytes] = []
-    for name, value in _TRACE_FIELD.findall(head):
+    for name, value in _TRACE_FIELD.findall(head.lower()):
         if name != b"received":
             fields.append(_QUOTED.sub(b"", mime.without_comments(value[:_MAX_TRACE_BYTES])))
         elif fields:
             break
         elif hops or not _is_internal(value[:_MAX_TRACE_BYTES]):
             hops.append(value[:_MAX_TRACE_BYTES])
-    if hops:
+    if hops and fields:
         fields = fields[:1] if _written_by_receiver(fields[0], hops) else []
     results: dict[bytes, list[bytes]] = {}
     for field in fields:
