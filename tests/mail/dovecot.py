@@ -59,6 +59,10 @@ namespace inbox {{
     auto = create
     special_use = \\Junk
   }}
+  mailbox Everything {{
+    auto = create
+    special_use = \\All
+  }}
   mailbox Corb {{
     auto = create
     special_use = \\Trash

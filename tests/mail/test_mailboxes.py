@@ -36,7 +36,7 @@ def test_an_mbox_that_python_wrote_gives_back_its_messages(tmp_path, read):
     assert read((tmp_path / "written").read_bytes()) == messages
 
 
-@pytest.mark.parametrize("line_end", [b"\n", b"\r\n"])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
 @pytest.mark.parametrize(
     "separator",
     [

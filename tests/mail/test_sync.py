@@ -4,6 +4,7 @@ import datetime
 import gzip
 import json
 import mailbox
+import math
 import os
 import subprocess
 import time
@@ -275,6 +276,27 @@ def test_without_uidplus_nothing_is_expunged(dovecot, run):
     assert [run(*user.arguments), run(*user.arguments)] == [(12, 12, 0, 1), (0, 0, 0, 0)]
     assert (user.where(NEW_HAM), user.where(NEW_SPAM)) == ([("INBOX", "T")], [("junk", ""), ("INBOX", "T")])
     user.client.shutdown()
+
+
+def test_a_view_of_all_mail_is_read_only_when_named_and_hides_no_spam(imap_user, run):
+    imap_user.client.append("Everything", NEW_HAM, [rb"\Seen"], datetime.datetime(2020, 1, 1))
+    assert run(*imap_user.arguments) == (12, 12, 0, 0)
+    for folder in ("INBOX", "Everything"):
+        imap_user.client.append(folder, NEW_SPAM)
+    assert run(*imap_user.arguments, "--ham-folder", "Everything") == (1, 0, 0, 1)
+
+
+def test_filed_spam_counts_as_caught_and_makes_the_filter_more_careful(tmp_path, run, store):
+    user = seeded(MaildirUser(tmp_path / "Maildir"))
+    for number in range(100, 106):
+        user.add("INBOX", letter(number, True))
+    assert run(*user.arguments) == (12, 12, 0, 6)
+    before = store.store.state().calibration.bias
+    store.learn(NEW_HAM, spam=False)
+    store.forget(NEW_HAM)
+    assert store.store.state().calibration.bias == pytest.approx(before - math.log(18 / 12))
+    with SpamFilter(store.path, spam_cutoff=1 - 1e-15) as strict:
+        assert strict.forecast().caught == pytest.approx(6 / 18)
 
 
 def test_renumbered_folders_teach_and_move_nothing_twice(imap_user, run):

@@ -22,7 +22,9 @@ _GUESSED_VIEW_PENALTY = 20.0
 _BIAS_PENALTY = 3.0
 # A few dozen ham show nothing of the rare ham that is lost. With this many, the sample counts for half.
 _HALF_TRUSTED_HAM = 60
-_BLEND_BIAS_PENALTY = 1.0  # what `fit_blend` puts on the difference of two biases
+# Log-odds past which a ham is taken for spam that was left in the inbox. A few such would flatten the fit.
+_MISLABELLED_LOG_ODDS = 7.0
+_MAX_FILED_CORRECTION = 1.0
 _MESSAGES_AT_ONCE = 200
 
 
@@ -38,9 +40,14 @@ def left_out_columns(records: Sequence[bytes], label: int, counts: Counts, sizes
     return np.concatenate(blocks)
 
 
-def calibrate(left_out: Sequence[np.ndarray], sizes: Sizes) -> Calibration:
-    """Move the default calibration as far as the left-out columns of ham and of spam justify."""
+def calibrate(left_out: Sequence[np.ndarray], sizes: Sizes, filed: int) -> Calibration:
+    """Move the default calibration as far as the left-out columns of ham and of spam justify.
+
+    `filed` is how many spam were caught and, having only our verdict against them, never learnt.
+    """
     default = scoring.default_calibration(sizes)
+    ham, spam = left_out
+    left_out = [ham[default.log_odds(ham) < _MISLABELLED_LOG_ODDS], spam]
     sampled = (len(left_out[HAM]), len(left_out[SPAM]))
     if not scoring.is_ready(sampled):
         return default
@@ -61,7 +68,9 @@ def calibrate(left_out: Sequence[np.ndarray], sizes: Sizes) -> Calibration:
     )
     weights = np.zeros(len(scoring.COLUMNS))
     weights[scoring.IS_WEIGHED] = fitted[0] * prior + fitted[1:]
-    return Calibration(tuple(weights.tolist()), bias)
+    # Where only missed spam is learnt, spam that looks like ham seems commoner than it is.
+    correction = min(math.log1p(filed / sizes.all[SPAM]), _MAX_FILED_CORRECTION)
+    return Calibration(tuple(weights.tolist()), bias - correction)
 
 
 def fit_log_odds(
@@ -75,15 +84,14 @@ def fit_log_odds(
     """Fit weights that are not negative, and a bias, with the library's blend."""
     from tallybayes.tuning.blend import fit_blend
 
-    # The blend's prior on the bias is fixed, so scale all else to give it the strength that is wanted here.
-    scale = _BLEND_BIAS_PENALTY / _BIAS_PENALTY
     emphasis = np.where(labels == HAM, HAM_EMPHASIS**0.5, HAM_EMPHASIS**-0.5)
     blend = fit_blend(
         np.stack([np.zeros_like(columns), columns], axis=2),
         labels,
-        scale * emphasis * row_weights,
+        emphasis * row_weights,
         np.array([math.log(HAM_EMPHASIS), default_bias]),
         defaults,
-        scale * penalties,
+        penalties,
+        bias_penalty=2 * _BIAS_PENALTY,  # on each of two biases, of which only the difference counts
     )
     return blend.weights, default_bias + float(blend.biases[SPAM] - blend.biases[HAM])

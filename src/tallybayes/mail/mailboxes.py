@@ -124,6 +124,8 @@ def read_stretch(stretch: Stretch, gmail_label: str | None = None) -> list[Messa
     if data.startswith(packing.SIGNATURES):
         data = _unpacked(stretch, data)
     if stretch.kind != "message" and _MBOX_START.match(data):
+        if ord("\n") not in data:  # the line ends of classic Mac OS
+            data = data.replace(b"\r", b"\n")
         spans = list(_mbox_spans(data))
         numbered = len(spans) > 1 or stretch.messages_before is not None
         messages = [

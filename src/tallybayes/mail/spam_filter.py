@@ -371,14 +371,16 @@ class SpamFilter:
         >>> spam_filter.forecast().feed
         'spam'
         """
-        feed = _class_to_feed(*self.store.state().sizes.all)
+        messages = self.store.state().sizes.all
+        feed = _class_to_feed(*messages)
         ham, spam = (
             [self.cutoffs.verdict(value).label for value in log_odds.tolist()]
             for log_odds in self.store.left_out_log_odds()
         )
         if not ham or not spam:
             return Forecast(None, None, None, 0, 0, feed)
-        caught = spam.count("spam") / len(spam)
+        filed = self.store.filed()
+        caught = (filed + messages[SPAM] * spam.count("spam") / len(spam)) / (filed + messages[SPAM])
         lost = ham.count("spam") / len(ham)
         return Forecast(caught, lost, ham.count("unsure") / len(ham), len(ham), len(spam), feed)
 

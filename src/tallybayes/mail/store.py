@@ -145,6 +145,11 @@ class Store:
             left_out = self._left_out(connection, self._whole or self._fetch(connection, None), state)
             return [state.calibration.log_odds(columns) for columns in left_out]
 
+    def filed(self) -> int:
+        """Count the spam that `sync` has seen caught, and has not learnt."""
+        with self.reading() as (connection, state):
+            return _count_filed(connection) if connection is not None and state.format > 1 else 0
+
     def copy_to(self, other: "Store") -> None:
         with self.reading() as (connection, _):
             if connection is not None:
@@ -233,7 +238,7 @@ class Store:
             fitted = scoring.default_calibration(sizes)
             if fitting:
                 left_out = self._left_out(connection, Counts.of_entries(entries), state)
-                fitted = calibration.calibrate(left_out, sizes)
+                fitted = calibration.calibrate(left_out, sizes, _count_filed(connection))
             state = state._replace(calibration=fitted, uncalibrated=(0, 0))
         schema.write_state(connection, state)
 
@@ -288,6 +293,10 @@ class Store:
             raise ModelFileError(
                 f"{self.path}: the store is damaged ({cause}): restore it, or delete it and learn again"
             ) from None
+
+
+def _count_filed(connection: sqlite3.Connection) -> int:
+    return connection.execute("SELECT count(*) FROM sync_deliveries WHERE stage = 'filed'").fetchone()[0]
 
 
 def _seed(label: int, rules: int) -> int:

@@ -23,6 +23,8 @@ class Folders(NamedTuple):
     """It need not exist yet."""
     kept: list[str]
     """Where else the user keeps good mail."""
+    views: frozenset[str] = frozenset()
+    """Those that also show other folders' messages, as Gmail's All Mail does."""
 
 
 class Copy(NamedTuple):

@@ -27,12 +27,13 @@ _FETCH_BYTES = 8 << 20
 _FETCH_MESSAGES = 200
 _MAX_IDLE_SECONDS = 600  # servers and routers drop connections that are silent for long
 _WANTED_FLAGS = NOT_JUNK_KEYWORDS | {rb"\flagged", rb"\answered"}
+_VIEW = "view"
 _SPECIAL_USES = {
     rb"\junk": folders.JUNK,
     rb"\trash": folders.TRASH,
     rb"\sent": folders.OUTGOING,
     rb"\drafts": folders.OUTGOING,
-    **dict.fromkeys((rb"\all", rb"\flagged", rb"\important"), "view of other folders"),
+    **dict.fromkeys((rb"\all", rb"\flagged", rb"\important"), _VIEW),
 }
 
 
@@ -121,7 +122,7 @@ class Imap:
             raise AccountError("the inbox can't be the Junk folder")
         kept = [name for name in self._kept or ordinary if name != junk and name.upper() != "INBOX"]
         self._existing.add("INBOX")
-        return Folders("INBOX", junk, kept)
+        return Folders("INBOX", junk, kept, frozenset(name for name, use in uses.items() if use == _VIEW))
 
     def copies(self, folder: str) -> list[Copy]:
         if folder not in self._existing:

@@ -209,6 +209,9 @@ class _Round:
         """Tell whether the user has read a message, and it has been there for long enough."""
         return copy.read and copy.arrived <= self._settled_before
 
+    def _is_untouched(self, copy: Copy) -> bool:
+        return copy.folder == self._folders.inbox and not copy.read and not copy.wanted
+
     def _teach(self, contents: dict[bytes, _Content], stage: Stage) -> tuple[int, int]:
         """Return how many messages got the label, and how many of those had had the other."""
         if not contents:
@@ -223,15 +226,15 @@ class _Round:
         new = {
             delivery: places for delivery, places in deliveries.items() if self._stage(delivery) == Stage.NEW
         }
-        untouched = {
-            delivery: kept[0]
-            for delivery, (junk, kept) in new.items()
-            if not junk and all(c.folder == self._folders.inbox and not c.read and not c.wanted for c in kept)
-        }
+        untouched = {}
+        for delivery, (junk, kept) in new.items():
+            copies = [copy for copy in kept if copy.folder not in self._folders.views]
+            if copies and not junk and all(map(self._is_untouched, copies)):
+                untouched[delivery] = copies
         left = [delivery for delivery, places in new.items() if places.kept and delivery not in untouched]
         spam = {}
         if self._filter.is_ready():
-            contents = self._contents_of(untouched)
+            contents = self._contents_of({delivery: copies[0] for delivery, copies in untouched.items()})
             verdicts = self._filter.check_many(content.shown for content in contents.values())
             labels = self._filter.store.labels([content.extract.identity for content in contents.values()])
             for (delivery, content), (_, verdict), label in zip(
@@ -243,7 +246,7 @@ class _Round:
                 else:
                     left.append(delivery)
         self._ledger.record(dict.fromkeys(left, Entry(Stage.LEFT)))
-        return sum(self._move(delivery, new[delivery].kept, content) for delivery, content in spam.items())
+        return sum(self._move(delivery, untouched[delivery], content) for delivery, content in spam.items())
 
     def _move(self, delivery: bytes, copies: list[Copy], content: _Content) -> int:
         moved = 0
