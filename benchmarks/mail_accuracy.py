@@ -50,10 +50,15 @@ def tables(folder: Path) -> Iterator[Table]:
     yield "Mail: some messages learnt, and the other half checked", rows
 
     judged = mail_replay.replay(folder / "replay", english)
-    score = Score.of([verdict.probability for _, verdict in judged], [spam for spam, _ in judged])
-    unsure = np.mean([verdict.label == "unsure" for spam, verdict in judged if not spam])
-    heading = ("1 − AUC", "default cut-off", "ham called unsure")
-    yield "Mail: spamassassin in date order through `sync`", [heading, (*score, f"{unsure:.1%}")]
+    rows = [("messages", "1 − AUC", "default cut-off", "ham called unsure")]
+    for name, some in (
+        ("all", judged),
+        ("those newer than the first 40", [j for j in judged if j.after_seeds]),
+    ):
+        score = Score.of([item.verdict.probability for item in some], [item.spam for item in some])
+        unsure = np.mean([item.verdict.label == "unsure" for item in some if not item.spam])
+        rows.append((name, *score, f"{unsure:.1%}"))
+    yield "Mail: spamassassin in date order through `sync`", rows
 
 
 def _scores(folder: Path, learnt: Labelled, checked: Labelled) -> list[Score]:

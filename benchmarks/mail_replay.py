@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.mail_corpora import Labelled, arrival, by_date
 from tallybayes.mail import SpamFilter, Verdict
@@ -16,8 +17,15 @@ _LONG_AGO = (1e9, 1e9)
 _MESSAGES_A_VISIT = 10
 
 
-def replay(folder: Path, corpus: Labelled, seed: int = 20) -> list[tuple[bool, Verdict]]:
-    """Return the class and the verdict of each message after the earliest `seed` of each class.
+class Judged(NamedTuple):
+    spam: bool
+    verdict: Verdict
+    after_seeds: bool
+    """Whether it is newer than all the messages that the filter started from."""
+
+
+def replay(folder: Path, corpus: Labelled, seed: int = 20) -> list[Judged]:
+    """Learn the earliest `seed` messages of each class, and replay all the others.
 
     The user looks once a day, or after ten messages. They read their ham, move missed spam to Junk and
     lost ham out of it, and never open Junk's spam.
@@ -48,7 +56,7 @@ def replay(folder: Path, corpus: Labelled, seed: int = 20) -> list[tuple[bool, V
             sync(account, spam_filter, DAYS)
             for number, (message, spam) in visit:
                 verdict = spam_filter.check(message)
-                judged.append((spam, verdict))
+                judged.append(Judged(spam, verdict, number > max(seeded)))
                 path = (junk if verdict.is_spam else inbox) / "new" / str(number)
                 assert path.exists(), "sync and check disagree"
                 if not spam:

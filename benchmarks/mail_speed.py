@@ -23,7 +23,7 @@ _UNSEEN = 2_000
 _WARM_UP_REQUESTS = 10_000
 _REQUESTS = 100_000
 _CLIENTS = 2
-_HEADING = ("measure", "target", "tallybayes", "bogofilter", "ratio")
+_HEADING = ("measure", "tallybayes", "bogofilter", "ratio")
 # Fresh processes: a fork of this large one would start others slowly, and count its memory as theirs.
 _fresh_processes = partial(ProcessPoolExecutor, mp_context=multiprocessing.get_context("spawn"))
 
@@ -44,17 +44,17 @@ def tables(folder: Path) -> Iterator[Table]:
     one = [[_seconds(program.filter, message) for message in unseen[:30]] for program in (ours, bogofilter)]
     rows = [
         _HEADING,
-        _duration(f"learning and checking {_MESSAGES:,} messages", "2x", *map(sum, times)),
-        _duration("of which learning", "", *learning),
-        _duration("of which checking", "", *checking),
-        _duration("`filter` on one message, median of 30", "under 0.25 s", *map(median, one)),
-        _duration("the slowest of those", "", *map(max, one)),
+        _duration(f"learning and checking {_MESSAGES:,} messages", *map(sum, times)),
+        _duration("of which learning", *learning),
+        _duration("of which checking", *checking),
+        _duration("`filter` on one message, median of 30", *map(median, one)),
+        _duration("the slowest of those", *map(max, one)),
         *_serving(ours, bogofilter, unseen),
     ]
     yield f"Mail: speed, with {_MESSAGES:,} messages learnt", rows
-    rows = [("message", "target", "`filter`, whole process")]
+    rows = [("message", "`filter`, whole process")]
     for name, message in _hostile_messages().items():
-        rows.append((name, "under 2 s and 500 MB", str(process(*ours.command("filter"), given=message))))
+        rows.append((name, str(process(*ours.command("filter"), given=message))))
     yield "Mail: hostile messages", rows
 
 
@@ -64,8 +64,8 @@ def _seconds(function: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - start
 
 
-def _duration(measure: str, target: str, ours: float, theirs: float) -> Row:
-    return measure, target, duration(ours), duration(theirs), ratio(theirs, ours)
+def _duration(measure: str, ours: float, theirs: float) -> Row:
+    return measure, duration(ours), duration(theirs), ratio(theirs, ours)
 
 
 def _learn_and_check(program: Ours | Bogofilter, classes: list[Path], checked: Path) -> tuple[float, float]:
@@ -79,7 +79,7 @@ def _learn_and_check(program: Ours | Bogofilter, classes: list[Path], checked: P
 
 def _serving(ours: Ours, bogofilter: Bogofilter, messages: list[bytes]) -> list[Row]:
     path = str(ours.store.with_name("spamd.sock"))
-    command = ours.command("serve", "--socket", path)
+    command = ours.command("serve", "--socket", path, "--quiet")
     with _fresh_processes(_CLIENTS) as pool, psutil.Popen(command, stderr=subprocess.PIPE) as server:
         try:
             assert b"listening" in server.stderr.readline()
@@ -94,15 +94,13 @@ def _serving(ours: Ours, bogofilter: Bogofilter, messages: list[bytes]) -> list[
     return [
         (
             f"server, {_CLIENTS} clients, beside a bogofilter process a message from each",
-            "2x",
             f"{rate:,.0f}/s",
             f"{their_rate:,.0f}/s",
             f"{rate / their_rate:.3g}x",
         ),
-        ("99% answered within", "20 ms", f"{slow * 1000:.1f} ms", f"{their_slow * 1000:.1f} ms", ""),
+        ("99% answered within", f"{slow * 1000:.1f} ms", f"{their_slow * 1000:.1f} ms", ""),
         (
             f"a worker's memory, before and after {_REQUESTS:,} requests",
-            "flat",
             f"{before:.0f}, {after:.0f} MB",
             "",
             "",
@@ -144,5 +142,7 @@ def _hostile_messages() -> dict[str, bytes]:
         "a 25 MB attachment": multipart % 0 + attachment + base64.encodebytes(bytes(25 << 20)) + b"--b0--\n",
         "10,000 parts": multipart % 0 + b"".join(b"--b0\n\npart %d\n" % part for part in range(10_000)),
         "10,000 levels": b"".join(multipart % level + b"--b%d\n" % level for level in range(10_000)),
+        "100,000 styled tags": b"Content-Type: text/html\n\n<p hidden>"
+        + b"".join(b"<b style='color:#%06x'>word " % number for number in range(100_000)),
         "100,000 unclosed tags": b"Content-Type: text/html\n\n" + b"<font size=2>word " * 100_000,
     }

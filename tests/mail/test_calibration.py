@@ -55,12 +55,6 @@ def test_on_random_labels_it_learns_to_doubt_and_forecasts_no_catch():
     assert not any(verdict.is_spam for _, verdict in spam_filter.check_many(map(numbered, range(600, 800))))
 
 
-def test_a_few_spam_learnt_as_ham_do_not_flatten_the_fit():
-    ham = [letter(n, False) for n in range(300)] + [letter(n, True) for n in range(1000, 1008)]
-    spam_filter = taught(ham, [letter(n, True) for n in range(300)])
-    assert all(spam_filter.check(letter(n, True)).is_spam for n in range(2000, 2020))
-
-
 def test_the_forecast_follows_the_cut_off_and_names_the_class_to_feed():
     spam_filter = taught([letter(n, False) for n in range(60)], [letter(n, True) for n in range(20)])
     assert spam_filter.forecast() == (1, 0, 0, 60, 20, "spam")
@@ -106,3 +100,5 @@ def test_more_mail_of_either_class_never_switches_it_off(monkeypatch):
         flagged = np.array([verdict.is_spam for _, verdict in judged])
         assert flagged[truth].mean() >= least
         assert flagged[~truth].mean() <= 0.002
+    careless = taught(ham[:2000] + spam[900:940], spam[:900])  # some spam was left in the inbox
+    assert np.mean([careless.check(item).is_spam for item, label in second if label]) > 0.85

@@ -13,6 +13,7 @@ from mail.support import EXAMPLES, HAM, ROOT, SPAM, contents, letter, mail, numb
 
 from tallybayes.errors import ModelFileError, TallyBayesError
 from tallybayes.mail import SpamFilter, read_messages
+from tallybayes.mail.sync.ledger import Ledger
 
 STORED = ROOT / "tests" / "stored"
 
@@ -57,6 +58,17 @@ def test_new_views_are_judged_by_the_messages_that_have_them(released):
         assert released.learn(read_messages(EXAMPLES / name), spam=spam).unchanged == 24
     assert any(token.startswith("form:") for token, _ in released.explain(HAM, top=None).clues)
     assert released.status()[1:3] == released.forecast()[3:5] == (54, 24)
+
+
+def test_format_2_gives_the_same_verdicts_remembers_its_sync_and_can_forget(tmp_path):
+    with SpamFilter(shutil.copy(STORED / "mail-v2.db", tmp_path)) as stored:
+        assert stored.status()[1:3] == (24, 24)
+        scores = [verdict.score for _, verdict in stored.check_many(read_messages(EXAMPLES / "unseen"))]
+        assert scores == [17.7, -11.9, -13.4, 18.4]
+        stages = [entry.stage for entry in Ledger(stored.store, "ann@example.org").entries.values()]
+        assert (stages.count("ham"), stages.count("spam"), stages.count("filed")) == (24, 24, 1)
+        assert stored.forget(read_messages(EXAMPLES / "ham.mbox", EXAMPLES / "spam.mbox")).forgotten == 48
+        assert stored.status().tokens == 0
 
 
 @pytest.mark.parametrize("setting", ["tokenizer", "rules"])

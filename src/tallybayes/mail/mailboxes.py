@@ -213,7 +213,9 @@ def _read(stretch: Stretch) -> bytes:
     try:
         with open(stretch.path, "rb", buffering=0) as file:
             if stretch.messages_before is None:
-                return file.readall()
+                # Asking for the known size spares two system calls. More comes only if the file has grown.
+                data = file.read(stretch.size + 1)
+                return data if len(data) == stretch.size else data + file.readall()
             file.seek(stretch.start)
             return file.read(stretch.size)
     except FileNotFoundError:

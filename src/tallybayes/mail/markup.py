@@ -5,7 +5,7 @@ Every pattern consumes what it scans, even when a tag is never closed, so time i
 
 import functools
 import re
-from itertools import islice, repeat
+from itertools import repeat
 from typing import NamedTuple
 
 from tallybayes.mail import styles
