@@ -19,6 +19,7 @@ SECTIONS = (
     "methods",
     "sequences_and_sets",
     "commands",
+    "files",
     "serving",
     "decisions",
     "scale",

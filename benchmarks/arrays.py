@@ -14,15 +14,15 @@ import tallybayes
 from benchmarks import inputs
 from benchmarks.measure import RACE, Table, race, ratio, require_same, timed
 
-_TARGETS = {
-    "GaussianNB": ("20x", "30x"),
-    "GDA, shared": ("6x", "2x"),
-    "GDA, per class": ("10x", "6x"),
-    "MultinomialNB": ("5x", "2x"),
-    "BernoulliNB": ("5x", "2x"),
-    "ComplementNB": ("5x", "2x"),
-    "CategoricalNB": ("10x", "5x"),
-}
+_MODELS = (
+    "GaussianNB",
+    "GDA, shared",
+    "GDA, per class",
+    "MultinomialNB",
+    "BernoulliNB",
+    "ComplementNB",
+    "CategoricalNB",
+)
 
 
 def pair(name: str) -> tuple[Any, Any]:
@@ -41,17 +41,17 @@ def data_for(name: str, rows: int, width: int, classes: int) -> tuple[Any, np.nd
 def tables(_: Path) -> Iterator[Table]:
     large = [RACE]
     others = [("model", "one row", "150 × 4", "5,000 × 2,000", "extra memory in a large fit")]
-    for name, (fit_target, predict_target) in _TARGETS.items():
+    for name in _MODELS:
         (ours, peer) = pair(name)
         (X, y) = _large(name)
-        large.append(race(f"{name}: fit", partial(ours.fit, X, y), partial(peer.fit, X, y), fit_target))
-        large.append(race("predict", partial(ours.predict, X), partial(peer.predict, X), predict_target))
+        large.append(race(f"{name}: fit", partial(ours.fit, X, y), partial(peer.fit, X, y)))
+        large.append(race("predict", partial(ours.predict, X), partial(peer.predict, X)))
         require_same(ours.predict_proba(X[:50_000]), peer.predict_proba(X[:50_000]))
         one_row = ratio(*(timed(partial(model.predict, X[:1]))[0] for model in (peer, ours)))
         shapes = _ratios(name, 150, 4, 3), _ratios(name, 5000, 2000, 2)
         others.append((name, one_row, *shapes, _extra_memory(ours, X, y)))
     yield "Arrays: large", large
-    yield "Arrays: other shapes", [*others, ("target", "4x", "1x, 1x", "1x, 1x", "under 10%")]
+    yield "Arrays: other shapes", others
 
 
 def _large(name: str) -> tuple[Any, np.ndarray]:

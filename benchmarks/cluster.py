@@ -23,7 +23,7 @@ def tables(folder: Path) -> Iterator[Table]:
             "`distributed.fit`",
             "one worker",
             "two",
-            "ratio (target 1.7x)",
+            "ratio",
             "a worker's memory",
             "a partition's tally",
             "the whole tally",
@@ -31,14 +31,14 @@ def tables(folder: Path) -> Iterator[Table]:
     ]
     for name, model, batches in (
         (
-            "1.3 GB of text, multinomial",
+            "640 MB of text, multinomial",
             TextClassifier("multinomial"),
-            (inputs.more_texts("20news", 40_000, seed) for seed in range(_PARTITIONS)),
+            (inputs.more_texts("20news", 20_000, seed) for seed in range(_PARTITIONS)),
         ),
         (
-            "32 million rows, gaussian",
+            "16 million rows, gaussian",
             TableClassifier(model="gaussian"),
-            (inputs.mixed_table(2_000_000, seed) for seed in range(_PARTITIONS)),
+            (inputs.mixed_table(1_000_000, seed) for seed in range(_PARTITIONS)),
         ),
     ):
         paths = [folder / f"{len(rows)}-{number:02}.parquet" for number in range(_PARTITIONS)]

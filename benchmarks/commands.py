@@ -15,30 +15,35 @@ _PEER = sys.executable, Path(__file__).with_name("peer_script.py")
 def tables(folder: Path) -> Iterator[Table]:
     small = inputs.DATA / "text" / "sms-spam.train.csv.gz"
     model = folder / "ours"
-    rows = [("work", "script", "tallybayes", "ratio", "target")]
-    rows.append(("`--help`", "", str(process(TALLYBAYES, "--help", runs=9)), "", "0.15 s"))
+    rows = [("work", "script", "tallybayes", "ratio")]
+    rows.append(("`--help`", "", str(process(TALLYBAYES, "--help", runs=9)), ""))
     first = process(TALLYBAYES, "train", small, "-o", model, NUMBA_CACHE_DIR=str(folder / "empty"))
-    rows.append(("first `train` of sms-spam, compiling", "", str(first), "", "15 s"))
-    rows.append(_row("`train`, sms-spam", *_train(folder, small, "multinomial", 5), "1x"))
-    path = inputs.write_csv(folder / "text.csv", inputs.text_batches(), 2e8)
-    rows.append(
-        _row("`train`, 200 MB of text", *_train(folder, path, "multinomial"), "10x, in a third of the memory")
-    )
-    for name, batches, kind, target in (
-        ("text", inputs.text_batches(), "multinomial", "10x"),
-        ("table", inputs.table_batches(), "gaussian", "4x"),
+    rows.append(("first `train` of sms-spam, compiling", "", str(first), ""))
+    rows += _train(folder, small, "sms-spam", "multinomial", runs=3)
+    for name, batches, kind, size in (
+        ("100 MB of text", inputs.text_batches(), "multinomial", 1e8),
+        ("a 200 MB table", inputs.table_batches(), "gaussian", 2e8),
     ):
-        path = inputs.write_csv(folder / f"{name}.csv", batches, 1e9)
+        path = inputs.write_csv(folder / f"{kind}.csv", batches, size)
+        rows += _train(folder, path, name, kind)
         for data, form in ((path, "CSV"), (inputs.as_parquet(path), "Parquet")):
-            rows.append(_row(f"`train`, 1 GB {name}, {form}", *_train(folder, data, kind), target))
             peer, ours, agreement = _predict(folder, data)
-            rows.append(_row(f"`predict`, the same; {agreement:.1%} agree", peer, ours, target))
+            rows.append(_row(f"`predict` by that, {form}; {agreement:.1%} agree", peer, ours))
+    rows += _train(
+        folder,
+        inputs.write_csv(folder / "text.csv", inputs.text_batches(), 1e9),
+        "1 GB of text",
+        "multinomial",
+    )
     yield "Commands", rows
 
 
-def _train(folder: Path, data: Path, kind: str, runs: int = 1) -> tuple[Cost, Cost]:
-    ours = process(TALLYBAYES, "train", data, "--model", kind, "-o", folder / "ours", runs=max(runs, 3))
-    return process(*_PEER, "train", folder / "peer", data, runs=runs), ours
+def _train(folder: Path, data: Path, name: str, named: str, runs: int = 1) -> Iterator[Row]:
+    """Train the default and then the named model, which is left in the folder."""
+    peer = process(*_PEER, "train", folder / "peer", data, runs=runs)
+    for kind, shown in (("auto", "default"), (named, named)):
+        ours = process(TALLYBAYES, "train", data, "--model", kind, "-o", folder / "ours", runs=runs)
+        yield _row(f"`train`, {name}, {shown}", peer, ours)
 
 
 def _predict(folder: Path, data: Path) -> tuple[Cost, Cost, float]:
@@ -50,5 +55,5 @@ def _predict(folder: Path, data: Path) -> tuple[Cost, Cost, float]:
     return peer, ours, (theirs == our_labels).mean()
 
 
-def _row(name: str, peer: Cost, ours: Cost, target: str) -> Row:
-    return name, str(peer), str(ours), ratio(peer.seconds, ours.seconds), target
+def _row(name: str, peer: Cost, ours: Cost) -> Row:
+    return name, str(peer), str(ours), ratio(peer.seconds, ours.seconds)

@@ -19,7 +19,7 @@ TALLYBAYES = str(Path(sysconfig.get_path("scripts"), "tallybayes"))
 
 Row = tuple[str, ...]
 Table = tuple[str, list[Row]]  # a title, and rows of which the first is the heading
-RACE = ("work", "peer", "tallybayes", "on one thread", "ratio", "target")
+RACE = ("work", "peer", "tallybayes", "on one thread", "ratio")
 
 _LONG = 4.0
 _ENOUGH = 0.6  # seconds: a run too long to repeat, and how long to go on repeating
@@ -55,9 +55,7 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return median(times[1:]), result
 
 
-def race(
-    name: str, ours: Callable[[], Any], peer: Callable[[], Any], target: str = "", same: bool = False
-) -> Row:
+def race(name: str, ours: Callable[[], Any], peer: Callable[[], Any], *, same: bool = False) -> Row:
     """If `same`, the two must give the same answers."""
     (their_time, theirs) = timed(peer)
     (our_time, result) = timed(ours)
@@ -65,7 +63,7 @@ def race(
         alone, _ = timed(ours)
     if same:
         require_same(result, theirs)
-    return name, *map(duration, (their_time, our_time, alone)), ratio(their_time, our_time), target
+    return name, *map(duration, (their_time, our_time, alone)), ratio(their_time, our_time)
 
 
 def require_same(ours: Any, theirs: Any) -> None:

@@ -25,12 +25,12 @@ from tallybayes import GDA, GaussianNB, MultinomialNB, TableClassifier, TextClas
 
 def tables(folder: Path) -> Iterator[Table]:
     yield "Other shapes of input", [("input", "peer", "fit", "predict"), *_shapes()]
-    yield "One row at a time, beside river", [RACE[:5], *(row[:5] for row in _one_row())]
+    yield "One row at a time, beside river", [RACE, *_one_row()]
     yield (
         "The default on one row of adult, given as a dict",
-        [RACE[:5], *(row[:5] for row in _one_dict_row())],
+        [RACE, *_one_dict_row()],
     )
-    yield "Other methods", [RACE[:5], *(row[:5] for row in _methods(folder))]
+    yield "Other methods", [RACE, *_methods(folder)]
 
 
 def _shapes() -> Iterator[Row]:

@@ -52,9 +52,13 @@ def catboost() -> Pipeline:
     return make_pipeline(make_column_transformer(numbers, remainder=categories), model)
 
 
-def train_fasttext(folder: Path, X: list[str], y: np.ndarray) -> Cost:
+def write_fasttext(path: Path, X: list[str], y: np.ndarray) -> None:
     lines = (f"__label__{label} {' '.join(text.lower().split())}\n" for text, label in zip(X, y, strict=True))
-    (folder / "train.txt").write_text("".join(lines), encoding="utf-8")
+    path.write_text("".join(lines), encoding="utf-8")
+
+
+def train_fasttext(folder: Path, X: list[str], y: np.ndarray) -> Cost:
+    write_fasttext(folder / "train.txt", X, y)
     options = ["-epoch", 25, "-lr", 1, "-wordNgrams", 2, "-dim", 20, "-thread", 2, "-verbose", 0]
     return process(
         "fasttext", "supervised", "-input", folder / "train.txt", "-output", folder / "fast", *options

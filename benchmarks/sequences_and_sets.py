@@ -68,14 +68,14 @@ def stories(part: str) -> tuple[list[str], list[list[str]]]:
 
 
 def tables(folder: Path) -> Iterator[Table]:
-    heading = "set", "rows alone", "in sequence", "CRF", "fit", "the CRF's fit", "ratio", "target"
+    heading = "set", "rows alone", "in sequence", "CRF", "fit", "the CRF's fit", "ratio"
     rows = [
-        _tagging("csabstruct", abstracts, TextClassifier(), 3.0, folder, "81.5"),
-        _tagging("gsd-words", characters, TableClassifier(), 0.1, folder, "87, 5x"),
+        _tagging("csabstruct", abstracts, TextClassifier(), 3.0, folder),
+        _tagging("gsd-words", characters, TableClassifier(), 0.1, folder),
     ]
     yield "Sequences: accuracy (%)", [heading, *rows]
     yield "Sequences: a million rows of 8 numbers, 5 states, beside hmmlearn", [RACE, *decoding()]
-    yield "Several labels: reuters", [("model", "micro-F1", "macro-F1", "fit", "ratio", "target"), *_topics()]
+    yield "Several labels: reuters", [("model", "micro-F1", "macro-F1", "fit", "ratio"), *_topics()]
     yield (
         "Several labels: memory",
         [("labels", "(word, label) pairs", "held", "a pair"), *map(memory, (100, 1000))],
@@ -86,14 +86,14 @@ def _read(name: str) -> pd.DataFrame:
     return pd.read_csv(DATA / f"{name}.csv.gz", keep_default_na=False, dtype=str)
 
 
-def _tagging(name: str, read: Any, inner: Any, c2: float, folder: Path, target: str) -> Row:
+def _tagging(name: str, read: Any, inner: Any, c2: float, folder: Path) -> Row:
     train = read("train")
     test = read("test")
     ours, model = timed(lambda: SequenceClassifier(inner).fit(*train))
     theirs, accuracy = crf(train, test, c2, folder)
     accuracies = inner.fit(train.X, train.y).score(test.X, test.y), model.score(*test), accuracy
     times = duration(ours), duration(theirs), ratio(theirs, ours)
-    return name, *(f"{100 * share:.1f}" for share in accuracies), *times, target
+    return name, *(f"{100 * share:.1f}" for share in accuracies), *times
 
 
 def crf(train: Sequences, test: Sequences, c2: float, folder: Path) -> tuple[float, float]:
@@ -134,7 +134,6 @@ def decoding(rows: int = 1_000_000, states: int = 5, width: int = 8) -> Iterator
                 f"{work}, {name}",
                 lambda method=method, groups=groups: getattr(ours, method)(X, groups),
                 lambda method=method, lengths=lengths: getattr(theirs, method)(X, lengths),
-                "3x",
                 same=True,
             )
 
@@ -145,9 +144,9 @@ def _topics() -> Iterator[Row]:
     seconds, model = timed(lambda: MultiLabelClassifier(TextClassifier()).fit(*train))
     truth = MultiLabelBinarizer(classes=model.classes_).fit_transform(labels)
     their_seconds, theirs = svm(train, texts)
-    yield "linear SVM", *f1s(truth, theirs), duration(their_seconds), "", ""
+    yield "linear SVM", *f1s(truth, theirs), duration(their_seconds), ""
     ours = model.predict_indicators(texts)
-    yield "tallybayes", *f1s(truth, ours), duration(seconds), ratio(their_seconds, seconds), "87, 50, 10x"
+    yield "tallybayes", *f1s(truth, ours), duration(seconds), ratio(their_seconds, seconds)
 
 
 def svm(train: tuple[list[str], list[list[str]]], texts: list[str]) -> tuple[float, np.ndarray]:

@@ -21,7 +21,7 @@ def peer(**options: object) -> Pipeline:
 def tables(_: Path) -> Iterator[Table]:
     short = inputs.more_texts("sms-spam", 1_000_000)
     rows = [
-        *_fit_and_predict("20news", *inputs.texts("20news"), peer(), ("25x", "20x")),
+        *_fit_and_predict("20news", *inputs.texts("20news"), peer()),
         *_fit_and_predict(
             "a million short texts", short["text"].to_pylist(), short["label"].to_numpy(), peer()
         ),
@@ -29,18 +29,14 @@ def tables(_: Path) -> Iterator[Table]:
     ]
     ours, theirs = (model.fit(*inputs.texts("20news")) for model in (TextClassifier("multinomial"), peer()))
     one = ["Does anyone know where I can find a driver for this graphics card?"]
-    rows.append(
-        race("one short text", lambda: ours.predict(one), lambda: theirs.predict(one), "10x, 50 µs", True)
-    )
+    rows.append(race("one short text", lambda: ours.predict(one), lambda: theirs.predict(one), same=True))
     yield "Text: the multinomial model", [RACE, *rows]
 
 
-def _fit_and_predict(
-    name: str, X: list[str], y: np.ndarray, theirs: Pipeline, targets: tuple[str, str] = ("15x", "15x")
-) -> Iterator[Row]:
+def _fit_and_predict(name: str, X: list[str], y: np.ndarray, theirs: Pipeline) -> Iterator[Row]:
     ours = TextClassifier("multinomial")
-    yield race(f"fit, {name}", lambda: ours.fit(X, y), lambda: theirs.fit(X, y), targets[0])
-    yield race(f"predict, {name}", lambda: ours.predict(X), lambda: theirs.predict(X), targets[1])
+    yield race(f"fit, {name}", lambda: ours.fit(X, y), lambda: theirs.fit(X, y))
+    yield race(f"predict, {name}", lambda: ours.predict(X), lambda: theirs.predict(X))
     # The two cut words differently, so their answers are compared with the peer on our tokens.
     X = X[:5000]
     y = y[:5000]

@@ -20,21 +20,19 @@ def tables(folder: Path) -> Iterator[Table]:
     ours = TextClassifier()
     svm = peers.svm()
     fit = partial(ours.fit, X, y)
-    fasttext = peers.train_fasttext(folder, X, y).seconds
-    rows = [race("fit, 20news; SVM", fit, partial(svm.fit, X, y), "5x")]
-    seconds = timed(fit)[0]
+    rows = [race("fit, 20news; SVM", fit, partial(svm.fit, X, y))]
     rows += [
-        ("the same; fastText", duration(fasttext), duration(seconds), "", ratio(fasttext, seconds), "3x"),
         (
             "its process's memory",
             "",
             f"{process(sys.executable, '-c', _FIT_ALONE).megabytes:,.0f} MB",
             "",
             "",
-            "1.5 GB",
         ),
-        race("predict, 20news; SVM", partial(ours.predict, X), partial(svm.predict, X), "5x"),
+        race("predict, 20news; SVM", partial(ours.predict, X), partial(svm.predict, X)),
     ]
+    messages = inputs.texts("sms-spam")
+    rows.append(race("fit, sms-spam; SVM", partial(ours.fit, *messages), partial(svm.fit, *messages)))
     for name in ("adult.train", "letter-recognition"):
         table, labels, _, _ = inputs.table_split(name)
         fits = (partial(model.fit, table, labels) for model in (TableClassifier(), peers.lightgbm()))
@@ -42,9 +40,7 @@ def tables(folder: Path) -> Iterator[Table]:
     ours = partial(cross_val_proba, TextClassifier("multinomial"))
     theirs = partial(cross_val_score, text.peer(), n_jobs=2)
     rows.append(
-        race(
-            "ten folds, 20news, multinomial", partial(ours, X, y, cv=10), partial(theirs, X, y, cv=10), "40x"
-        )
+        race("ten folds, 20news, multinomial", partial(ours, X, y, cv=10), partial(theirs, X, y, cv=10))
     )
     yield "Self-tuning and cross-validation", [RACE, *rows]
 
@@ -56,7 +52,7 @@ def tables(folder: Path) -> Iterator[Table]:
         rows.append(_leave_one_out(name, arrays.pair(name)[0], *arrays.data_for(name, 200_000, 30, 10)))
     for name in ("MultinomialNB", "BernoulliNB", "ComplementNB"):
         rows.append(_leave_one_out(name, arrays.pair(name)[0], *inputs.counts(50_000, 50_000, 100, 20)))
-    yield "Leave-one-out", [("model", "fit and predict", "leave-one-out", "cost (target: at most 3x)"), *rows]
+    yield "Leave-one-out", [("model", "fit and predict", "leave-one-out", "cost"), *rows]
 
 
 def _leave_one_out(name: str, model: Any, X: Any, y: Any) -> Row:
