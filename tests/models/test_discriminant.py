@@ -94,6 +94,24 @@ def test_forgotten_rows_leave_not_a_bit(kind):
         assert array.tobytes() == fresh[name].tobytes()
 
 
+def test_small_updates_reuse_one_factor_and_equal_a_fresh_solution(monkeypatch):
+    x, y = rows("whole", 90)
+    y[75:78] = 3  # a new class
+    weights = np.random.default_rng(0).choice([1, 3, 0.4], len(y))
+    likelihood = DiscriminantLikelihood(WIDTH, (30.0,))
+    ends = [71, 72, 77, 78, 90]
+    expected = [
+        scores(likelihood, tally_of(likelihood, x[:end], y[:end], weights[:end], 4), x) for end in ends
+    ]
+    tally = tally_of(likelihood, x[:70], y[:70], weights[:70])
+    scores(likelihood, tally, x)
+    monkeypatch.setattr("tallybayes.models.ridge.Cholesky", None)
+    tally.renumber(np.arange(3), 4)
+    for start, end, fresh in zip([70, *ends], ends, expected, strict=False):
+        tally.add(likelihood.count(DenseVectors(x[start:end]), y[start:end], weights[start:end], 4))
+        np.testing.assert_allclose(scores(likelihood, tally, x), fresh, atol=1e-8)
+
+
 def test_a_pickle_holds_no_row():
     x, y = rows("whole", 9)
     assert x[0].tobytes() not in pickle.dumps(tally_of(DiscriminantLikelihood(WIDTH, (30.0,)), x, y))

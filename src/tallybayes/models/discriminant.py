@@ -21,8 +21,8 @@ from tallybayes.kernels import kernel, summing_kernel
 from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, blended, scoring
 from tallybayes.models.cholesky import Cholesky
 from tallybayes.models.linear import LinearLikelihood, LinearScorer, linear_scores
+from tallybayes.models.ridge import Scatter, ScatterTally
 from tallybayes.records import require, stored
-from tallybayes.tally.dense import DenseTally
 from tallybayes.tally.gram import Block, Gram, is_sparse
 
 MAX_WIDTH = 1 << 13
@@ -66,8 +66,8 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
         """Each view's λ, and whether it is joint."""
         return [(ridge, False) for ridge in self.ridges] + [(ridge, True) for ridge in self.joint_ridges]
 
-    def new_tally(self) -> DenseTally[Gram]:
-        return DenseTally(Gram.empty(self.width, self.slots))
+    def new_tally(self) -> ScatterTally:
+        return ScatterTally(Gram.empty(self.width, self.slots))
 
     def count(self, x: Vectors, labels: np.ndarray, weights: np.ndarray, classes: int) -> Gram:
         if self.share < 1 or (x.merges_repeats and len(labels) > _FEWEST_ROWS_TO_MERGE):
@@ -78,11 +78,11 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
         step = _BLOCK_CELLS // self.width
         for start in range(0, len(labels), step):
             rows = np.arange(start, min(start + step, len(labels)))
-            block = _block(x if len(labels) <= step else x.take(rows), weights[rows])
-            total = total.plus(Gram.of(block, labels[rows], classes, self.slots))
+            block = _block(x if len(labels) <= step else x.take(rows), labels[rows], weights[rows])
+            total = total.plus(Gram.of(block, classes, self.slots))
         return total
 
-    def scorer(self, tally: DenseTally[Gram], weights: tuple[float, ...]) -> "DiscriminantScorer":
+    def scorer(self, tally: ScatterTally, weights: tuple[float, ...]) -> "DiscriminantScorer":
         return DiscriminantScorer(self, tally, weights)
 
     def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
@@ -122,22 +122,16 @@ class _LeftOutProducts(NamedTuple):
 class _Solution:
     """The parameters for one λ. With A = S + λ I, and means taken from the overall mean, ⟨u, v⟩ is uᵀ A⁻¹ v."""
 
-    def __init__(self, gram: Gram, centre: np.ndarray, means: np.ndarray, ridge: float) -> None:
-        between = gram.sums / np.sqrt(np.where(gram.weights > 0, gram.weights, 1.0))[:, None]
-        self.exact = True
-        while True:
-            matrix = between.T @ between
-            np.subtract(gram.matrix, matrix, out=matrix)
-            np.einsum("ii->i", matrix)[:] += ridge
-            try:
-                self._cholesky = Cholesky(matrix)
-                break
-            except np.linalg.LinAlgError:  # huge weights, or rows were forgotten that were never learnt
-                ridge *= 10
-                self.exact = False
-        self.centre = centre
-        self.means = means
-        self.directions = self._cholesky.solve(means.T)
+    def __init__(self, scatter: Scatter, ridge: float) -> None:
+        gram = scatter.gram
+        weights = gram.weights[:, None]
+        self._scatter = scatter
+        self._ridge = ridge
+        self.centre = centre = gram.sums.sum(axis=0) / (weights.sum() or 1.0)
+        self.means = means = np.where(
+            weights > 0, gram.sums / np.where(weights > 0, weights, 1.0) - centre, 0.0
+        )
+        self.directions = scatter.solve(ridge, means.T)
         self.lengths = np.einsum("cd,dc->c", means, self.directions)
         self._class_weights = gram.weights
 
@@ -147,6 +141,10 @@ class _Solution:
         scales, offsets = _tempered(rows * self.lengths, self._class_weights / (rows or 1.0), joint)
         slopes = self.directions * (rows * scales)
         return slopes, offsets - self.centre @ slopes
+
+    @property
+    def _cholesky(self) -> Cholesky:
+        return self._scatter.factor(self._ridge)
 
     @cached_property
     def inverse(self) -> np.ndarray:
@@ -201,7 +199,9 @@ class _Solution:
         shares = class_weights / rows
         shares[each, labels] = np.where(emptied, 0.0, (held - weight) / rows)[:, 0]
         rows = np.where(rows < np.inf, rows, 0.0)
-        return _LeftOutProducts(rows * x_m, rows * m_m, shares, (slack[:, 0] < _CANCELLED) | (not self.exact))
+        return _LeftOutProducts(
+            rows * x_m, rows * m_m, shares, (slack[:, 0] < _CANCELLED) | (not self._scatter.exact)
+        )
 
     def _row_products(self, learnt: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return ⟨z, z⟩ and ⟨x, z⟩ for each row, as columns."""
@@ -223,10 +223,11 @@ class _Solution:
 
 class DiscriminantScorer(LinearScorer):
     def __init__(
-        self, likelihood: DiscriminantLikelihood, tally: DenseTally[Gram], weights: tuple[float, ...]
+        self, likelihood: DiscriminantLikelihood, tally: ScatterTally, weights: tuple[float, ...]
     ) -> None:
         super().__init__(likelihood, tally, weights)
         self._likelihood = likelihood
+        self._scatter = tally.scatter
         self._held = tally.value
         self._made: dict[float, _Solution] = {}
 
@@ -257,12 +258,8 @@ class DiscriminantScorer(LinearScorer):
         )
 
     @cached_property
-    def _gram(self) -> Gram:
-        return self._held.folded()
-
-    @cached_property
     def _is_seen(self) -> np.ndarray:
-        return self._gram.seen > 0
+        return self._held.is_seen
 
     @cached_property
     def _every_view(self) -> tuple[np.ndarray, np.ndarray]:
@@ -284,15 +281,11 @@ class DiscriminantScorer(LinearScorer):
 
     def _solution(self, ridge: float) -> _Solution:
         if ridge not in self._made:
-            gram = self._gram
-            weights = gram.weights[:, None]
-            centre = gram.sums.sum(axis=0) / (weights.sum() or 1.0)
-            means = np.where(weights > 0, gram.sums / np.where(weights > 0, weights, 1.0) - centre, 0.0)
-            self._made[ridge] = _Solution(gram, centre, means, ridge)
+            self._made[ridge] = _Solution(self._scatter, ridge)
         return self._made[ridge]
 
     def _counted_left_out(self, x: Vectors, left_out: LeftOut, inexact: np.ndarray) -> np.ndarray:
-        gram = self._gram
+        gram = self._scatter.folded
         views = self._likelihood.views
         solutions = {ridge: self._solution(ridge) for ridge, _ in views}
         known = x.only([_seen_elsewhere(sources, left_out.weights, gram.seen) for sources in x.sources()])
@@ -329,12 +322,12 @@ def _tempered(distances: np.ndarray, shares: np.ndarray, joint: bool) -> tuple[n
     return gains * rest, gains * distances * (shares - 0.5)
 
 
-def _block(x: Vectors, weights: np.ndarray) -> Block:
+def _block(x: Vectors, labels: np.ndarray, weights: np.ndarray) -> Block:
     groups = x.sources()
     slots = [np.zeros(0, np.int32), *(sources.slots for sources in groups)]
     slot_weights = [np.zeros(0), *(weights.repeat(np.diff(sources.indptr)) for sources in groups)]
     values = np.concatenate([x.values(tile) for tile in x.tiles()])
-    return Block(values, weights, np.concatenate(slots), np.concatenate(slot_weights))
+    return Block(values, labels, weights, np.concatenate(slots), np.concatenate(slot_weights))
 
 
 def _seen_elsewhere(sources: Sources, weights: np.ndarray, seen: np.ndarray) -> np.ndarray:

@@ -17,6 +17,7 @@ from tallybayes.tally.stored import Arrays, check_arrays
 _MOST_PENDING_ROWS = 512
 _FLOAT32_WHOLE = 1 << 24  # float32 holds every whole number up to this
 _BLOCK_CELLS = 1 << 20
+_FEWEST_SPARSE_ROWS = 128
 _SPARSE_SHARE = 0.1  # of cells that are not zero, below which a loop over them beats a matrix product
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
@@ -26,6 +27,7 @@ class Block(NamedTuple):
     """Weighted rows, and the slots of their sources, each with its row's weight."""
 
     values: np.ndarray
+    labels: np.ndarray  # as they were counted: they are not renumbered
     weights: np.ndarray
     slots: np.ndarray
     slot_weights: np.ndarray
@@ -46,10 +48,12 @@ class Gram:
         return cls(np.zeros(classes), np.zeros((classes, width)), None, np.broadcast_to(0.0, slots))
 
     @classmethod
-    def of(cls, block: Block, labels: np.ndarray, classes: int, slots: int) -> Self:
+    def of(cls, block: Block, classes: int, slots: int) -> Self:
         sums = np.zeros((classes, block.values.shape[1]))
-        _add_rows(block.values.size // 8, np.ascontiguousarray(block.values), labels, block.weights, sums)
-        weights = np.bincount(labels, block.weights, classes).astype(float)
+        _add_rows(
+            block.values.size // 8, np.ascontiguousarray(block.values), block.labels, block.weights, sums
+        )
+        weights = np.bincount(block.labels, block.weights, classes).astype(float)
         return cls(weights, sums, None, np.broadcast_to(0.0, slots), (block,))
 
     def __reduce__(self) -> tuple[type[Self], tuple[np.ndarray | None, ...]]:
@@ -93,6 +97,14 @@ class Gram:
         return replace(self, products=products, seen=seen, pending=())
 
     @property
+    def is_seen(self) -> np.ndarray:
+        """Whether any row has a source in each slot."""
+        is_seen = self.seen > 0
+        for block in self.pending:
+            is_seen[block.slots[block.slot_weights > 0]] = True
+        return is_seen
+
+    @property
     def matrix(self) -> np.ndarray:
         """The sum of x xᵀ, without the pending rows."""
         return np.zeros((self.sums.shape[1],) * 2) if self.products is None else self.products
@@ -131,7 +143,9 @@ class Gram:
 
 
 def is_sparse(values: np.ndarray) -> bool:
-    """Judge from a few rows whether they are mostly zeros."""
+    """Judge from a few rows whether they are mostly zeros, and enough of them to repay a loop's fixed costs."""
+    if len(values) < _FEWEST_SPARSE_ROWS:
+        return False
     some = values[:: len(values) // 32 + 1]
     return int(np.count_nonzero(some)) < _SPARSE_SHARE * some.size
 
@@ -139,6 +153,8 @@ def is_sparse(values: np.ndarray) -> bool:
 def _products(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """Return Σ w x xᵀ. For whole numbers, every way gives the same bits."""
     rows, width = values.shape
+    if rows < _FEWEST_SPARSE_ROWS:
+        return (values.T * weights) @ values
     products = np.zeros((width, width))
     if is_sparse(values):
         _add_sparse_products(4 * values.size, np.ascontiguousarray(values), weights, products)
