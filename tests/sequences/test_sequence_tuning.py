@@ -56,6 +56,15 @@ def test_what_only_a_sequences_own_rows_share_is_not_trusted():
     assert np.mean(held.scores.sum(axis=1).argmax(axis=1) == held.truth) < 0.7
 
 
+def test_copies_of_a_sequence_do_not_vouch_for_it():
+    rng = np.random.default_rng(0)
+    X = [" ".join(f"w{word}" for word in rng.integers(3000, size=8)) for _ in range(300)]
+    y = rng.integers(3, size=300)
+    copies = [f"{text} {copy}" for copy in range(3) for text in X]
+    model = SequenceClassifier(TextClassifier()).fit(copies, np.tile(y, 3), np.arange(900) // 6)
+    assert model.estimate_.accuracy < 0.45
+
+
 def sampled(X, y, groups):
     from tallybayes.estimators.sequence import _steps
 

@@ -298,9 +298,9 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         if not isinstance(self.ends, bool | np.bool_):
             raise TallyBayesError(f"ends must be True or False, not {self.ends!r:.40}")
         is_blend = self._inner().options().kind == "auto"
-        settings = (
-            like.settings if like and like.classifier.settings.is_blend == is_blend else ChainSettings()
-        )
+        settings = ChainSettings(weight=training.UNTUNED_WEIGHT if is_blend else 1.0)
+        if like and like.classifier.settings.is_blend == is_blend:
+            settings = like.settings
         return replace(settings, alpha=float(self.alpha), ends=bool(self.ends))
 
     def _updatable(self) -> SequenceModel:

@@ -23,7 +23,7 @@ from tallybayes.encoders.contributions import Cells
 from tallybayes.encoders.fingerprints import FINGERPRINTS
 from tallybayes.errors import NotHeldError, TallyBayesError
 from tallybayes.multilabel.pairs import Pairs
-from tallybayes.multilabel.ratios import Ratios, ratios_of
+from tallybayes.multilabel.ratios import Ratios, has_keywords, ratios_of
 from tallybayes.multilabel.sets import memberships, set_keys, sets_of
 from tallybayes.parallel import map_in_order
 from tallybayes.records import from_plain, require, stored, to_plain
@@ -65,6 +65,7 @@ class LabelSettings:
     `s + competition × the row's highest s + intercept`. The defaults are Bayes' rule.
     """
 
+    keyword_weights: tuple[float, ...] = ()  # one for each part of terms, once tuned
     prior_weight: float = 1.0
     competition: float = 0.0
     intercept: float = 0.0
@@ -212,14 +213,28 @@ class MultiLabelModel:
             classifier = self.classifier
             if not classifier.class_weights.any():
                 raise TallyBayesError("the model holds no labelled rows: it must learn some first")
-            parts = zip(classifier.settings.parts, classifier.tallies, self.total.tallies, strict=True)
-            self._ratios = ratios = [
-                ratios_of(part, by_label, total, len(self.labels), classifier.settings.is_blend)
-                if part.weights
-                else None
-                for part, by_label, total in parts
-            ]
+            keyword_weights = iter(self.settings.keyword_weights)
+            ratios = []
+            for part, by_label, total in zip(
+                classifier.settings.parts, classifier.tallies, self.total.tallies, strict=True
+            ):
+                weight = next(keyword_weights, 0.0) if has_keywords(part, by_label) else 0.0
+                given = weight if classifier.settings.is_blend else None
+                ratios.append(
+                    ratios_of(part, by_label, total, len(self.labels), given) if part.weights else None
+                )
+            self._ratios = ratios
         return ratios
+
+    @property
+    def keyword_views(self) -> np.ndarray:
+        """Whether each view of a blend's `view_ratios` is a keyword's, and so none of the classifier's own."""
+        parts = zip(self.classifier.settings.parts, self.classifier.tallies, strict=True)
+        marks = [
+            [False] * len(part.weights) + ([True] if has_keywords(part, tally) else [])
+            for part, tally in parts
+        ]
+        return np.array(list(chain.from_iterable(marks)))
 
     @property
     def prior_log_odds(self) -> np.ndarray:
@@ -383,7 +398,7 @@ class MultiLabelModel:
         model.backlog = backlog
         most = max(classifier.class_weights.max(initial=0.0), bare)
         require(bare >= 0 and most <= model.rows * (1 + 1e-9), "a label has more rows than there are")
-        views = len(classifier.settings.weights)
+        views = len(model.keyword_views)
         require(not backlog or backlog.ratios.values.shape[1] == views, "the kept scores disagree")
         return model
 

@@ -30,14 +30,22 @@ class Ratios(Protocol):
         """Split each row's ratio for one label by feature."""
 
 
-def ratios_of(part: Part, by_label: Tally[Any], total: Tally[Any], labels: int, is_blend: bool) -> Ratios:
-    """Derive a part's ratios from its tally by label, and its tally of all rows as one class."""
-    if (
-        isinstance(by_label, TermTable)
-        and not (likelihood := cast(TermLikelihood, part.likelihood)).is_bernoulli
-    ):
-        weights = np.array(part.weights) if is_blend else None
-        return TermRatios(likelihood.views, by_label, cast(TermTable, total), weights)
+def has_keywords(part: Part, tally: Tally[Any]) -> bool:
+    """Tell whether the part is sparse terms, which have one more view in a blend."""
+    return isinstance(tally, TermTable) and not cast(TermLikelihood, part.likelihood).is_bernoulli
+
+
+def ratios_of(
+    part: Part, by_label: Tally[Any], total: Tally[Any], labels: int, keyword_weight: float | None
+) -> Ratios:
+    """Derive a part's ratios from its tally by label, and its tally of all rows as one class.
+
+    `keyword_weight` is None for a named model.
+    """
+    if has_keywords(part, by_label):
+        weights = None if keyword_weight is None else (*part.weights, keyword_weight)
+        views = cast(TermLikelihood, part.likelihood).views
+        return TermRatios(views, cast(TermTable, by_label), cast(TermTable, total), weights)
     if isinstance(stats := by_label.snapshot(), Gram):
         return VectorRatios(
             cast(DiscriminantLikelihood, part.likelihood), stats, total.snapshot(), part.weights

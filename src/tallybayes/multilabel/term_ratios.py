@@ -6,6 +6,9 @@ With N the label's count of a term, T its count over all rows, and θ the smooth
     complement view    Σ x log θ(T) / θ(T − N)    how much the rest lacks them
 
 Their sum is the textbook log-likelihood ratio. Where N is 0, a term adds only what it adds to any such label.
+
+One word often settles a label, however long the text. So a blend has one more view, of the row's *keyword*: the
+highest N / T among its terms, measured from the label's share of all terms up to 1.
 """
 
 import itertools
@@ -15,13 +18,15 @@ import numpy as np
 
 from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions
-from tallybayes.kernels import summing_kernel
+from tallybayes.kernels import kernel, summing_kernel
 from tallybayes.models.term_scores import SMALLEST_ALPHA, View
 from tallybayes.tally.term_counts import run_entries, spell
 from tallybayes.tally.term_kernels import LENGTH
 from tallybayes.tally.term_table import TermTable
 from tallybayes.tokens.terms import Bag
 
+_KEYWORD_SMOOTHING = 0.2  # about two rows' worth of a term, so that one sighting is weak
+_WEAKEST_KEYWORD = 0.05  # most entries are below it, and so cost nothing
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
 
@@ -45,19 +50,24 @@ class _Linear(NamedTuple):
 
 class TermRatios:
     def __init__(
-        self, views: tuple[View, ...], by_label: TermTable, total: TermTable, weights: np.ndarray | None
+        self,
+        views: tuple[View, ...],
+        by_label: TermTable,
+        total: TermTable,
+        weights: tuple[float, ...] | None,
     ) -> None:
-        """Without `weights`, the one view is the textbook ratio."""
+        """`weights` end with the keyword's. Without them, the one view is the textbook ratio."""
         self._views = (views[0], views[0]._replace(event="complement")) if weights is None else views
-        self._weights = np.ones(2) if weights is None else weights
+        *self._weights, self._keyword_weight = weights or (1.0, 1.0, 0.0)
         self._by_label = by_label
         self._total = total
 
     def by_view(self, bag: Bag) -> np.ndarray:
         counts = self._counts(bag)
-        ratios = np.empty((len(bag.indptr) - 1, len(self._views), len(self._by_label.rows)))
+        ratios = np.empty((len(bag.indptr) - 1, len(self._views) + 1, len(self._by_label.rows)))
         for at, view in enumerate(self._views):
             ratios[:, at] = _product(bag, _amounts(bag, counts, view), counts, self._linear(counts, view))
+        ratios[:, -1] = self._keywords(bag, counts)
         return ratios
 
     def blended(self, bag: Bag) -> np.ndarray:
@@ -65,6 +75,8 @@ class TermRatios:
         ratios = np.zeros((len(bag.indptr) - 1, len(self._by_label.rows)))
         for amounts, linear in self._blends(bag, counts):
             ratios += _product(bag, amounts, counts, linear)
+        if self._keyword_weight:
+            ratios += self._keyword_weight * self._keywords(bag, counts)
         return ratios
 
     def contributions(self, bag: Bag, labels: np.ndarray) -> Contributions:
@@ -80,6 +92,11 @@ class TermRatios:
         for amounts, linear in self._blends(bag, counts):
             lifts = np.append(linear.lifts, 0.0)[places] * is_held
             sums += amounts * (lifts + linear.by_term[bag.terms] + linear.by_label[wanted])
+        if self._keyword_weight:
+            strengths = np.append(self._strengths(counts), 0.0)[places] * is_held
+            rows = np.arange(len(labels)).repeat(np.diff(bag.indptr))
+            strongest = np.lexsort((-strengths, rows))[bag.indptr[:-1][np.diff(bag.indptr) > 0]]
+            sums[strongest] += self._keyword_weight * strengths[strongest]
         names = [shown_term(term) for term in spell(bag.spellings, bag.text)]
         items = list(zip(map(names.__getitem__, bag.terms.tolist()), sums.tolist(), strict=True))
         known = counts.known[bag.terms].tolist()
@@ -96,6 +113,24 @@ class TermRatios:
         bounds = np.append(0, lookup.runs[:, LENGTH].cumsum())
         known = total.declared if len(total.declared) else is_seen
         return _Counts(bounds, lookup.classes[entries], lookup.values.take(entries, axis=0), whole, known)
+
+    def _strengths(self, counts: _Counts) -> np.ndarray:
+        """Return how much of a keyword each entry's term is for its label, from 0 to 1."""
+        usual = np.minimum(self._by_label.totals[:, 0] / (self._total.totals[:, 0].sum() or 1.0), 0.99)[
+            counts.labels
+        ]
+        shares = counts.held[:, 0] / (counts.whole[:, 0] + _KEYWORD_SMOOTHING).repeat(np.diff(counts.bounds))
+        return np.maximum((shares - usual) / (1 - usual) - _WEAKEST_KEYWORD, 0.0)
+
+    def _keywords(self, bag: Bag, counts: _Counts) -> np.ndarray:
+        strengths = self._strengths(counts)
+        strong = strengths.nonzero()[0]
+        out = np.zeros((len(bag.indptr) - 1, len(self._by_label.rows)))
+        bounds = strong.searchsorted(counts.bounds)
+        _strongest(
+            4 * len(bag.terms), bag.indptr, bag.terms, bounds, counts.labels[strong], strengths[strong], out
+        )
+        return out
 
     def _linear(self, counts: _Counts, view: View) -> _Linear:
         alpha = max(view.alpha, SMALLEST_ALPHA)
@@ -117,7 +152,7 @@ class TermRatios:
     def _blends(self, bag: Bag, counts: _Counts) -> list[tuple[np.ndarray, _Linear]]:
         """Add up the views that read a row alike, so that they share one pass over the rows."""
         blends: dict[tuple[object, ...], tuple[np.ndarray, _Linear]] = {}
-        for view, weight in zip(self._views, self._weights.tolist(), strict=True):
+        for view, weight in zip(self._views, self._weights, strict=True):
             if not weight:
                 continue
             weighted = _Linear(*(weight * array for array in self._linear(counts, view)))
@@ -143,6 +178,23 @@ def _product(bag: Bag, amounts: np.ndarray, counts: _Counts, linear: _Linear) ->
     steps = len(amounts) * len(linear.by_label)
     _add_terms(steps, bag.indptr, bag.terms, amounts, counts.bounds, counts.labels, *linear, out)
     return out
+
+
+@kernel
+def _strongest(
+    indptr: np.ndarray,
+    terms: np.ndarray,
+    bounds: np.ndarray,
+    labels: np.ndarray,
+    strengths: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(out)):
+        for cell in range(indptr[row], indptr[row + 1]):
+            term = terms[U(cell)]
+            for entry in range(bounds[U(term)], bounds[U(term + 1)]):
+                label = U(labels[U(entry)])
+                out[row, label] = max(out[row, label], strengths[U(entry)])
 
 
 @summing_kernel

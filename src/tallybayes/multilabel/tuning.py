@@ -17,6 +17,7 @@ from tallybayes.tuning.repeats import find_repeats
 _FOLDS = 5
 _MOST_PAIRS = 24_000
 _MOST_ROWS = 6000
+_KEYWORD_WEIGHT = 1.0
 _BIAS_L2_PENALTY = 2.0  # a prior of about ±0.7 on each label's bias
 _THRESHOLDS = np.arange(-2.0, 1.1, 0.25)  # log-odds, for a label of the usual rarity
 _SLOPES = (0.0, 0.15, 0.3)
@@ -58,7 +59,7 @@ def score_unseen(model: MultiLabelModel, examples: Examples) -> Pairs:
     examples = examples.cut(slice(0, 2 * rows_to_score(model)))
     weights = model.classifier.class_weights
     priors = np.where((weights > 0) & (weights < model.rows), model.prior_log_odds, -np.inf)
-    defaults = model.classifier.settings.default_weights
+    defaults = _default_weights(model)
     _ = model.ratios
 
     def score(chunk: slice) -> Pairs:
@@ -86,7 +87,7 @@ def tune(model: MultiLabelModel, pairs: Pairs) -> bool:
     # The priors have a weight that may go either way from 1.
     ratios = np.column_stack([pairs.ratios.values, priors - usual, usual - priors])
     fitted, intercept = _logistic(
-        ratios, truth, weights, priors, np.append(counting.default_weights, (0.0, 0.0))
+        ratios, truth, weights, priors, np.append(_default_weights(model), (0.0, 0.0))
     )
     view_weights = fitted[:-2]
     prior_weight = 1 + fitted[-2] - fitted[-1]
@@ -111,6 +112,7 @@ def tune(model: MultiLabelModel, pairs: Pairs) -> bool:
     threshold, slope, f1s = _thresholds(log_odds, priors - usual, is_forced, truth, weights, places)
     model.settings = replace(
         model.settings,
+        keyword_weights=tuple((scale * view_weights[model.keyword_views]).tolist()),
         prior_weight=float(scale * prior_weight),
         competition=float(competition / scale),
         intercept=float(intercept),
@@ -120,7 +122,7 @@ def tune(model: MultiLabelModel, pairs: Pairs) -> bool:
     )
     model.rescore(
         replace(
-            counting.reweighted(scale * view_weights),
+            counting.reweighted(scale * view_weights[~model.keyword_views]),
             biases=tuple(zip(model.labels, (scale * biases).tolist(), strict=True)),
             tuned_on=model.rows,
             retune_at=None if counting.retune_at is None else tuner.RETUNING_GROWTH * model.rows,
@@ -128,6 +130,13 @@ def tune(model: MultiLabelModel, pairs: Pairs) -> bool:
     )
     model.backlog = None
     return True
+
+
+def _default_weights(model: MultiLabelModel) -> np.ndarray:
+    is_keyword = model.keyword_views
+    defaults = np.full(len(is_keyword), _KEYWORD_WEIGHT)
+    defaults[~is_keyword] = model.classifier.settings.default_weights
+    return defaults
 
 
 def _loss_weights(weights: np.ndarray, firsts: np.ndarray, owners: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from tallybayes.sequences.steps import Steps
 from tallybayes.sequences.transitions import Tail, Walk
 from tallybayes.tuning import fitting, tuner, updating
 
-_UNTUNED_WEIGHT = 0.5  # of a blend's transitions, while there are too few rows to tune it
+UNTUNED_WEIGHT = 0.5  # of a blend's transitions, while there are too few rows to tune it
 _GATHERED = 0.45  # of the rows held at retuning: those that it should have scores of
 _SMALL_BATCH = 0.2  # of the rows held: the model before such a batch is much like the model after
 
@@ -63,7 +63,7 @@ def fit(
     classifier = fitting.fit_to_plan(plan, schema, data, bounded, tuned=not tunes)
     model = SequenceModel(classifier, settings, data.counted.walk.finish())
     if tunes:
-        model.settings = replace(settings, weight=_UNTUNED_WEIGHT)
+        model.settings = replace(settings, weight=UNTUNED_WEIGHT)
         untuned = classifier.settings
         is_tuned = tuning.tune(model, tuning.score_learnt(classifier, data.counted.sampler.sample()))
         if is_tuned and not model.settings.weight:  # then let it be the very model of rows alone

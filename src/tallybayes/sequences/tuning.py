@@ -20,8 +20,10 @@ from tallybayes.sequences.steps import Steps, bounds_of
 from tallybayes.sequences.transitions import link_counts
 from tallybayes.tuning import held_out, tuner
 from tallybayes.tuning.blend import fit_blend
+from tallybayes.tuning.repeats import find_repeats
 
 _MOST_ROWS = 20_000
+_MOST_SCORED_ROWS = 8000
 _FEWEST_ROWS = 1000
 _MOST_SCORES = 3 << 20  # rows × views × classes
 _MOST_STEPS = 20 << 20  # rows × classes²
@@ -96,18 +98,35 @@ def rows_to_score(classifier: Classifier) -> int:
     """Return how many rows are worth their time and memory."""
     classes = max(len(classifier.labels), 1)
     affordable = min(_MOST_SCORES // (len(classifier.settings.weights) * classes), _MOST_STEPS // classes**2)
-    return min(max(affordable, _FEWEST_ROWS), _MOST_ROWS)
+    return min(max(affordable, _FEWEST_ROWS), _MOST_SCORED_ROWS)
 
 
 def score_learnt(classifier: Classifier, sample: Stretches) -> HeldOut:
-    """Score stretches that the classifier holds, each without its sequence."""
-    sample = sample.lowest(rows_to_score(classifier))
-    groups = sample.sequences
+    """Score stretches that the classifier holds, each without its sequence or any copy of that."""
+    wanted = rows_to_score(classifier)
+    sample = sample.lowest(_FOLDS * wanted)
+    groups = _with_repeats_joined(classifier, sample)
     if len(np.unique(groups)) < _FEWEST_GROUPS:
         groups = np.arange(len(groups)) * _PIECES // len(groups)
-    positions, scores, present = held_out.score_groups(classifier, sample.examples, groups)
+    positions, scores, present = held_out.score_groups(classifier, sample.examples, groups, wanted)
     order = positions.argsort()
-    return _held_out(classifier, sample, scores[order], present[order])
+    positions = positions[order]
+    held = _held_out(classifier, sample.take(positions), scores[order], present[order])
+    held.starts[np.diff(positions, prepend=-1) > 1] = 1  # where the rows between were not scored
+    return held
+
+
+def _with_repeats_joined(classifier: Classifier, sample: Stretches) -> np.ndarray:
+    """Number each row's sequence. One that mostly repeats the rows of an earlier one gets that one's number."""
+    sequences = np.unique(sample.sequences, return_inverse=True)[1]
+    count = int(sequences[-1]) + 1
+    originals = sequences[find_repeats(classifier, sample.examples.rows).groups]
+    pairs, shared = np.unique(sequences * count + originals, return_counts=True)
+    copies, sources = np.divmod(pairs, count)
+    is_copy = 2 * shared > np.bincount(sequences)[copies]
+    numbers = np.arange(count)
+    numbers[copies[is_copy]] = sources[is_copy]
+    return numbers[sequences]
 
 
 def score_unseen(classifier: Classifier, sample: Stretches) -> HeldOut:
