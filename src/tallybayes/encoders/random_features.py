@@ -131,13 +131,16 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
         )
         require(is_sound, "the random features are not valid")
 
-    def standardised(self, numbers: np.ndarray) -> np.ndarray:
-        """Return columns × rows of numbers as the features read them. A missing one is 0, like the mean."""
-        median, spread, mean, deviation = self._scalings
-        with np.errstate(over="ignore"):
-            standard = (np.arcsinh((numbers - median) / spread) - mean) / deviation
-        standard[standard != standard] = 0.0
-        return np.rint(np.minimum(np.maximum(standard, -_FARTHEST), _FARTHEST) * _INPUT_UNIT)
+    def inputs(self, numbers: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        """Return columns × rows as the features read them: the standardised numbers, then the keys."""
+        inputs = np.empty((len(numbers) + len(keys), keys.shape[1]), np.int32)
+        inputs[len(numbers) :] = keys
+        tamed = np.empty(numbers.shape)
+        _centre(tamed.size, np.ascontiguousarray(numbers), self._scalings, tamed)
+        _standardise(
+            tamed.size, np.arcsinh(tamed, out=tamed), self._scalings, inputs
+        )  # NumPy's is vectorised
+        return inputs
 
     @cached_property
     def _number_columns(self) -> tuple[str, ...]:
@@ -149,7 +152,7 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
 
     @cached_property
     def _scalings(self) -> np.ndarray:
-        return np.array([scaling[1:] for scaling in self.numbers]).reshape(-1, 4).T[:, :, None]
+        return np.array([scaling[1:] for scaling in self.numbers]).reshape(-1, 4)
 
 
 @dataclass(frozen=True)
@@ -172,7 +175,8 @@ class RandomFeatures(Vectors):
 
     @property
     def present(self) -> np.ndarray:
-        return np.any(self._filled, axis=0)
+        has_category = np.any(self.keys, axis=0)
+        return has_category if has_category.all() else np.any(self._filled, axis=0)
 
     def sources(self) -> list[Sources]:
         columns, rows = self.keys.shape
@@ -214,8 +218,7 @@ class RandomFeatures(Vectors):
         return np.concatenate([self.numbers == self.numbers, self.keys != 0])
 
     def _inputs(self, rows: slice) -> np.ndarray:
-        numbers = self.encoder.standardised(self.numbers[:, rows])
-        return np.ascontiguousarray(np.concatenate([numbers.astype(np.int32), self.keys[:, rows]]))
+        return self.encoder.inputs(self.numbers[:, rows], self.keys[:, rows])
 
     def _expanded(self, inputs: np.ndarray) -> np.ndarray:
         terms = self.encoder.terms.values
@@ -231,6 +234,26 @@ def _key(column: str, category: str) -> int:
     """Hash a category to an odd int32."""
     mixed = zlib.crc32(f"{column}\0{category}".encode(errors="replace")) * int(_MULTIPLIER) % 2**64
     return (mixed >> 32 | 1) - 2**31
+
+
+@kernel
+def _centre(numbers: np.ndarray, scalings: np.ndarray, out: np.ndarray) -> None:
+    for column in range(len(numbers)):
+        median = scalings[column, 0]
+        spread = scalings[column, 1]
+        for row in range(numbers.shape[1]):
+            out[column, row] = (numbers[column, row] - median) / spread
+
+
+@kernel
+def _standardise(tamed: np.ndarray, scalings: np.ndarray, out: np.ndarray) -> None:
+    for column in range(len(tamed)):
+        mean = scalings[column, 2]
+        deviation = scalings[column, 3]
+        for row in range(tamed.shape[1]):
+            standard = (tamed[column, row] - mean) / deviation
+            standard = standard if standard == standard else 0.0  # a missing number is read as the mean
+            out[column, row] = np.rint(min(max(standard, -_FARTHEST), _FARTHEST) * _INPUT_UNIT)
 
 
 @kernel
