@@ -67,9 +67,8 @@ class ModelComparison:
             ]
         largest = min(len(train) for train, _ in self.splits)
         smallest = min(max(2 * len(present), 20, largest // 256), largest)
-        self._sizes: list[int] = (
-            np.unique(np.geomspace(smallest, largest, _CURVE_POINTS).round().astype(int)).tolist() * curves
-        )
+        sizes = np.unique(np.geomspace(smallest, largest, _CURVE_POINTS).round().astype(int))
+        self._sizes: list[int] = sizes.tolist() if curves else []
         self._entrants: list[tuple[str, str, Callable[[Sequence[Split]], np.ndarray]]] = [
             (kind, GENERATIVE, partial(self._generative, kind)) for kind in _kinds(options, schema)
         ]
@@ -165,22 +164,23 @@ def _is_texts(X: Any) -> bool:
 
 
 def _interleaved(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    """In an order whose every opening has all the classes, then about their usual shares."""
-    own = codes[rows]
-    sizes = np.bincount(own)
-    ranks = own.argsort(kind="stable").argsort() - (sizes.cumsum() - sizes)[own]
-    return rows[(ranks / sizes[own]).argsort(kind="stable")]
+    """Order the rows so that every prefix has all the classes, then about their usual shares."""
+    labels = codes[rows]
+    sizes = np.bincount(labels)
+    ranks = labels.argsort(kind="stable").argsort() - (sizes.cumsum() - sizes)[labels]
+    return rows[(ranks / sizes[labels]).argsort(kind="stable")]
 
 
 def _kinds(options: Options, schema: Any) -> list[str]:
     if options.input == TEXT:
         return ["auto", *EVENT_MODELS]
     numbers = sum(column.kind in (NUMBER, DATE) for column in schema.used.values())
-    return (
-        ["auto", "categorical"]
-        + ["gaussian"] * (numbers > 0)
-        + ["gda", "qda"] * (1 < numbers <= _MOST_COLUMNS_FOR_COVARIANCE)
-    )
+    kinds = ["auto", "categorical"]
+    if numbers:
+        kinds.append("gaussian")
+    if 1 < numbers <= _MOST_COLUMNS_FOR_COVARIANCE:
+        kinds += ["gda", "qda"]
+    return kinds
 
 
 def _verdict(models: list[dict[str, Any]], right: dict[str, np.ndarray]) -> str:
@@ -188,16 +188,16 @@ def _verdict(models: list[dict[str, Any]], right: dict[str, np.ndarray]) -> str:
         next(model for model in models if model["family"] == family)
         for family in (GENERATIVE, DISCRIMINATIVE)
     )
-    gap = 100 * (theirs["accuracy"] - ours["accuracy"])
-    if not gap:
+    delta = 100 * (theirs["accuracy"] - ours["accuracy"])
+    if not delta:
         return f"A tie: {ours['name']} and {theirs['name']} are equally accurate."
-    winner, loser = (theirs, ours) if gap > 0 else (ours, theirs)
+    winner, loser = (theirs, ours) if delta > 0 else (ours, theirs)
     # McNemar's test, on the rows where just one of the two is right.
     wins, losses = (
         int((right[a["name"]] & ~right[b["name"]]).sum()) for a, b in ((winner, loser), (loser, winner))
     )
-    doubt = " That is within chance." * (wins - losses < 2 * math.sqrt(wins + losses))
+    doubt = " That is within chance." if wins - losses < 2 * math.sqrt(wins + losses) else ""
     return (
-        f"A {winner['family']} model wins: {winner['name']} is {abs(gap):.2f} points more accurate than the best"
+        f"A {winner['family']} model wins: {winner['name']} is {abs(delta):.2f} points more accurate than the best"
         f" {loser['family']} one, {loser['name']}.{doubt}"
     )

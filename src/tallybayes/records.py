@@ -33,7 +33,7 @@ def stored(name: str, /, **renamed: str) -> Callable[[Record], Record]:
 
     def register(record: Record) -> Record:
         fields: list[str] = getattr(record, "_fields", None) or [
-            own.name for own in dataclasses.fields(record)
+            member.name for member in dataclasses.fields(record)
         ]
         _classes[name] = record
         keys = {field: renamed.get(field, field) for field in fields}

@@ -50,17 +50,17 @@ def audit(
         labels = places_in(classifier.labels, examples.labels)[examples.codes]
         each = np.arange(len(logs))
         judged = classifier.class_weights[labels] > (1 + 1e-9) * examples.weights
-        own = logs[each, labels]
+        label_logs = logs[each, labels]
         logs[each, labels] = -np.inf
         rivals = logs.argmax(axis=1)
         rows = rows + len(logs)
-        doubted = doubted + int(((logs[each, rivals] > own) & judged).sum())
-        for row in each[judged][own[judged].argsort(kind="stable")[:most]].tolist():
-            if len(worst) == most and own[row] >= worst[-1][0]:
+        doubted = doubted + int(((logs[each, rivals] > label_logs) & judged).sum())
+        for row in each[judged][label_logs[judged].argsort(kind="stable")[:most]].tolist():
+            if len(worst) == most and label_logs[row] >= worst[-1][0]:
                 break
             worst.append(
                 (
-                    own[row],
+                    label_logs[row],
                     *locate(row),
                     rivals[row],
                     logs[row, rivals[row]],

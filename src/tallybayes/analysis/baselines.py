@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from functools import cached_property, partial
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -33,7 +34,7 @@ _MOST_LEVELS = 250  # scikit-learn's trees take up to 255
 _MOST_TREES = 3000
 _ROWS_TO_STOP_EARLY = 2000
 
-Matrix = np.ndarray | sparse.csr_matrix
+Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
 Halves = tuple[Matrix, Matrix]  # the training rows, and the tested ones
 
 

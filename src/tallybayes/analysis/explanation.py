@@ -51,7 +51,7 @@ def leading(explanation: Explanation, top: int) -> list[tuple[str, str, float]]:
 
 
 def coloured_words(explanation: Explanation, column: str) -> list[tuple[str, float]]:
-    """A text's opening in pieces, each with its evidence from -1 to 1. An n-gram's is shared among its words."""
+    """A text's start in pieces, each with its evidence from -1 to 1. An n-gram's is shared among its words."""
     text = explanation.values[column]
     prefix = explanation.texts[column]
     terms = [
@@ -98,7 +98,8 @@ def as_text(explanation: Explanation, top: int = 10, colour: bool = False) -> st
     def painted(text: str, amount: float) -> str:
         if not colour or abs(amount) < 0.1:
             return text
-        return f"\x1b[{'1;' * (abs(amount) > 0.5)}38;5;{33 if amount > 0 else 202}m{text}\x1b[0m"
+        bold = "1;" if abs(amount) > 0.5 else ""
+        return f"\x1b[{bold}38;5;{33 if amount > 0 else 202}m{text}\x1b[0m"
 
     lines = [printable(headline(explanation))]
     for column in explanation.texts:

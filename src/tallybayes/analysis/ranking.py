@@ -32,17 +32,17 @@ class Ranking:
         return bool(self._counts.any(axis=1).all())
 
     @property
-    def own_share(self) -> float:
+    def positive_share(self) -> float:
         return float(self._counts[0].sum() / self._counts.sum())
 
     def roc(self) -> tuple[np.ndarray, np.ndarray]:
         """False and true positive rates, from the highest threshold down."""
-        own, others = np.pad(self._flagged(), ((0, 0), (1, 0)))
-        return others / others[-1], own / own[-1]
+        positives, others = np.pad(self._flagged(), ((0, 0), (1, 0)))
+        return others / others[-1], positives / positives[-1]
 
     def precision_recall(self) -> tuple[np.ndarray, np.ndarray]:
-        own, others = self._flagged()
-        return own / (own + others), own / own[-1]
+        positives, others = self._flagged()
+        return positives / (positives + others), positives / positives[-1]
 
     @property
     def area(self) -> float:
@@ -56,8 +56,8 @@ class Ranking:
 
     def cumulative(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return the scores from the highest down, and how many of the class and of the others reach each."""
-        own, others = self._flagged()
-        return self._scores[::-1], own, others
+        positives, others = self._flagged()
+        return self._scores[::-1], positives, others
 
     def _flagged(self) -> np.ndarray:
         return self._counts[:, ::-1].cumsum(axis=1)

@@ -16,7 +16,7 @@ from tallybayes.errors import ModelFileError
 from tallybayes.io.atomic import replacing
 
 HEADER = "tallybayes.json"
-_OPENING_BYTES = 30 + len(HEADER)  # a zip's first member has its name at byte 30
+_PREFIX_BYTES = 30 + len(HEADER)  # a zip's first member has its name at byte 30
 MAX_HEADER_BYTES = 256 << 20
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -46,8 +46,8 @@ def write_archive(
 
 
 def is_archive(file: BinaryIO) -> bool:
-    opening = file.read(_OPENING_BYTES)
-    return opening.startswith(b"PK") and opening.endswith(HEADER.encode())
+    prefix = file.read(_PREFIX_BYTES)
+    return prefix.startswith(b"PK") and prefix.endswith(HEADER.encode())
 
 
 def read_archive(path: str | os.PathLike[str]) -> tuple[Any, dict[str, np.ndarray]]:
@@ -55,7 +55,7 @@ def read_archive(path: str | os.PathLike[str]) -> tuple[Any, dict[str, np.ndarra
     with open(path, "rb") as file:
         if not is_archive(file):
             file.seek(0)
-            is_stub = len(opening := file.read(_OPENING_BYTES)) < _OPENING_BYTES and opening[:2] in b"PK"
+            is_stub = len(prefix := file.read(_PREFIX_BYTES)) < _PREFIX_BYTES and prefix[:2] in b"PK"
             raise ModelFileError(
                 f"{os.fspath(path)} is {'truncated' if is_stub else 'not a tallybayes model'}"
             )

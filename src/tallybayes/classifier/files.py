@@ -282,8 +282,10 @@ def labelled_table(settings: Settings, rows: Any, labels: list[Label]) -> pa.Tab
         rows = pa.Table.from_arrays([from_python(rows)], names=[schema.column])
     elif isinstance(schema, MatrixSchema):
         columns = [
-            from_numpy(own) if own.dtype.kind in "iuf" else from_python(list(map(shown_value, own.tolist())))
-            for own in rows.T
+            from_numpy(column)
+            if column.dtype.kind in "iuf"
+            else from_python(list(map(shown_value, column.tolist())))
+            for column in rows.T
         ]
         rows = pa.Table.from_arrays(columns, names=[schema.column_name(at) for at in range(schema.width)])
     return rows.add_column(0, settings.label_column, label_column(labels))

@@ -141,9 +141,7 @@ def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> No
     group.add_argument(
         "--hash-slots", metavar="N", type=int, help="hash terms into N slots (default: only if huge)"
     )
-    group.add_argument(
-        "--shrinkage", metavar="ROWS", type=float, help="imagined rows that steady a covariance"
-    )
+    group.add_argument("--shrinkage", metavar="ROWS", type=float, help="pseudo-rows that steady a covariance")
     group.add_argument(
         "--bins", action="append", help="N for all numbers, or NAME=N, or NAME=EDGE,EDGE,...; repeatable"
     )
@@ -153,9 +151,7 @@ def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> No
     group.add_argument(
         "--prior", dest="priors", metavar="CLASS=P", action="append", type=_pair, help="repeatable"
     )
-    group.add_argument(
-        "--prior-alpha", metavar="ROWS", type=float, help="imagined rows in each class's prior"
-    )
+    group.add_argument("--prior-alpha", metavar="ROWS", type=float, help="pseudo-rows in each class's prior")
 
 
 def positive(text: str) -> int:
@@ -215,7 +211,7 @@ def check_report(path: str | None, inputs: Sequence[str | None]) -> None:
 
     if path in ("", "-"):
         raise TallyBayesError("--report needs a file's name, such as report.html")
-    check_output(path, ["/dev/stdin" if own == "-" else own for own in inputs])
+    check_output(path, ["/dev/stdin" if given == "-" else given for given in inputs])
     for folder in filter(os.path.isdir, filter(None, inputs)):
         if os.path.realpath(path).startswith(os.path.join(os.path.realpath(folder), "")):
             raise TallyBayesError(f"{path} is inside the input {folder}: write to another folder")
@@ -237,7 +233,7 @@ def check_output(path: str | None, inputs: Sequence[str | None], of_model: bool 
     if not os.path.isdir(folder := os.path.dirname(path) or "."):
         raise TallyBayesError(f"{path} can't be written: there is no folder {folder}")
     if os.path.isfile(path) and any(
-        own and os.path.isfile(own) and os.path.samefile(own, path) for own in inputs
+        given and os.path.isfile(given) and os.path.samefile(given, path) for given in inputs
     ):
         raise TallyBayesError(f"{path} is also an input: write to another file")
     if os.path.isfile(path) and os.path.getsize(path) and os.access(path, os.R_OK):

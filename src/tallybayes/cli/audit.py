@@ -50,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
         kept = _kept(source, arguments.keep, {suspect.row for suspect in found.suspects})
     if not arguments.top:
         found = found._replace(
-            suspects=[own for own in found.suspects if own.suggested_probability > own.label_probability]
+            suspects=[row for row in found.suspects if row.suggested_probability > row.label_probability]
         )
     records = [kept.get(suspect.row, {}) | _record(suspect) for suspect in found.suspects]
     if arguments.output:
@@ -71,17 +71,19 @@ def run(arguments: argparse.Namespace) -> None:
             }
         )
     elif arguments.output != "-":
+        more = f" The worst {len(records):,} are listed; --top lists more."
         console.show(
             f"Another class is likelier for {found.doubted:,} of {console.counted(found.rows, 'row')},"
             f" each judged by all the others.{inputs.left_out(data.unlabelled)}"
-            + f" The worst {len(records):,} are listed; --top lists more."
-            * (len(records) < found.doubted)
+            + (more if len(records) < found.doubted else "")
         )
         for record in [] if arguments.output else records:
             chances = [f"{record[name]} (p = {record[f'p_{name}']:.3f})" for name in ("label", "suggested")]
             cells = "".join(f", {name} {record[name]}" for name in arguments.keep)
             console.show("", f"{record['place']}{cells}: labelled {chances[0]}, suggested {chances[1]}")
-            console.show(*[f"  {record['text']}"] * bool(record["text"]), f"  evidence: {record['evidence']}")
+            if record["text"]:
+                console.show(f"  {record['text']}")
+            console.show(f"  evidence: {record['evidence']}")
 
 
 def _check_outputs(arguments: argparse.Namespace) -> None:
@@ -124,7 +126,8 @@ def _record(suspect: Any) -> dict[str, Any]:
         "p_label": suspect.label_probability,
         "p_suggested": suspect.suggested_probability,
         "evidence": "; ".join(
-            f"{name}{f' = {value}' * bool(value)} {amount:+.1f}" for name, value, amount in items
+            f"{name} = {value} {amount:+.1f}" if value else f"{name} {amount:+.1f}"
+            for name, value, amount in items
         ),
         "text": " | ".join(clipped(explanation.values[column], 200) for column in explanation.texts),
     }

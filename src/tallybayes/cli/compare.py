@@ -81,7 +81,7 @@ def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: 
 def _show(result: dict[str, Any]) -> None:
     from tallybayes.cli import console, inputs
 
-    sampled = f", a sample of {result['rows_read']:,}" * (result["rows"] < result["rows_read"])
+    sampled = f", a sample of {result['rows_read']:,}" if result["rows"] < result["rows_read"] else ""
     console.show(
         f"{result['folds']}-fold cross-validation on {console.counted(result['rows'], 'row')}{sampled}."
         + inputs.left_out(result["unlabelled_rows"]),
@@ -89,19 +89,19 @@ def _show(result: dict[str, Any]) -> None:
     )
     rows = [
         [
-            own["name"],
-            own["family"],
-            f"{own['accuracy']:.2%}",
-            "-" if own["log_loss"] is None else f"{own['log_loss']:.3f}",
-            f"{own['seconds']:.2f}",
+            model["name"],
+            model["family"],
+            f"{model['accuracy']:.2%}",
+            "-" if model["log_loss"] is None else f"{model['log_loss']:.3f}",
+            f"{model['seconds']:.2f}",
         ]
-        for own in result["models"]
+        for model in result["models"]
     ]
     console.show_table([["model", "family", "accuracy", "log-loss", "seconds"], *rows], left=2)
     if result["curve_rows"]:
         console.show("", "Accuracy by training rows")
         curves = [
-            [own["name"], *(f"{accuracy:.1%}" for accuracy in own["curve"])] for own in result["models"]
+            [model["name"], *(f"{accuracy:.1%}" for accuracy in model["curve"])] for model in result["models"]
         ]
         console.show_table([["", *(f"{size:,}" for size in result["curve_rows"])], *curves])
     console.show("", result["verdict"])

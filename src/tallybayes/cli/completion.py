@@ -24,4 +24,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def all_parsers(parser: argparse.ArgumentParser) -> list[argparse.ArgumentParser]:
     groups = [action.choices for action in parser._actions if isinstance(action, argparse._SubParsersAction)]
-    return [parser, *(own for group in groups for command in group.values() for own in all_parsers(command))]
+    return [
+        parser,
+        *(nested for group in groups for command in group.values() for nested in all_parsers(command)),
+    ]

@@ -63,4 +63,6 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.json:
             console.show_json({"row": number} | as_plain(found))
         else:
-            print("\n" * (number > 1) + f"{number}. " + as_text(found, arguments.top, console.wants_colour()))
+            if number > 1:
+                print()
+            print(f"{number}. " + as_text(found, arguments.top, console.wants_colour()))

@@ -120,9 +120,8 @@ def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Itera
 def note_labels(labels: "Labels") -> None:
     if labels.respelt:
         pairs = [f"{spelling!r} as {label!r}" for spelling, label in labels.respelt.items()]
-        console.note(
-            f"read the label {', '.join(pairs[:5])}" + f" and {len(pairs) - 5} more" * (len(pairs) > 5)
-        )
+        more = f" and {len(pairs) - 5} more" if len(pairs) > 5 else ""
+        console.note(f"read the label {', '.join(pairs[:5])}{more}")
 
 
 def left_out(unlabelled: int) -> str:

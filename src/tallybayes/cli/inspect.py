@@ -26,9 +26,9 @@ def run(arguments: argparse.Namespace) -> None:
     normals = gaussians.gaussians_of(classifier) if model is classifier else None
     options = classifier.settings.options
     given = {
-        own.name: options.argument(own.name)
-        for own in fields(options)[2:]
-        if getattr(options, own.name) != own.default
+        item.name: options.argument(item.name)
+        for item in fields(options)[2:]
+        if getattr(options, item.name) != item.default
     }
     if arguments.json:
         facts |= {"gaussians": normals.as_plain()} if normals else {}
@@ -46,4 +46,4 @@ def run(arguments: argparse.Namespace) -> None:
         gaussians.show_gaussians(normals)
     for column, by_class in words.items():
         console.show("", f"Most telling words in {column!r}")
-        console.show_table([[f"  {label}", " ".join(own)] for label, own in by_class.items()], left=2)
+        console.show_table([[f"  {label}", " ".join(item)] for label, item in by_class.items()], left=2)

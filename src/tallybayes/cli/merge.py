@@ -29,9 +29,9 @@ def run(arguments: argparse.Namespace) -> None:
             ours = {label_key(label): label for label in merged.labels}
             try:
                 for label in set(other.labels).difference(merged.labels):
-                    if (own := ours.get(label_key(label))) is not None:
+                    if (known := ours.get(label_key(label))) is not None:
                         raise TallyError(
-                            f"its class {label!r} is {own!r} in an earlier model: train it with --like"
+                            f"its class {label!r} is {known!r} in an earlier model: train it with --like"
                         )
                 counter = RepeatCounter(wrappers.rows_of(merged))
                 wrappers.merge_in(merged, other)

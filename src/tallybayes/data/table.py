@@ -103,7 +103,7 @@ class TableSchema(Schema):
     conventions: Conventions = field(default=NO_CONVENTIONS, compare=False)
 
     def __getstate__(self) -> dict[str, object]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}  # without what is cached
+        return {member.name: getattr(self, member.name) for member in fields(self)}  # without what is cached
 
     @cached_property
     def used(self) -> dict[str, Column]:
@@ -291,7 +291,9 @@ class TableSchema(Schema):
                 shown[name] = [shown_value(cell) for cell in convert(rows[name], "string").to_pylist()]
             elif column.kind == VECTOR:
                 is_missing = np.isnan(self.vectors(rows, name)).all(axis=1).tolist()
-                shown[name] = [shown_value(None if gap else f"{column.length} numbers") for gap in is_missing]
+                shown[name] = [
+                    shown_value(None if is_null else f"{column.length} numbers") for is_null in is_missing
+                ]
             else:
                 show = shown_value if column.kind == NUMBER else shown_date
                 shown[name] = list(map(show, numbers_of(rows[name]).tolist()))

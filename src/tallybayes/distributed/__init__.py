@@ -104,11 +104,12 @@ class ClusterData(ABC):
         waiting: list[tuple[int, Any]] = []  # each with its height in the tree
         for handle in self._each_partition(work):
             while len(waiting) >= _FAN_IN and (height := waiting[-_FAN_IN][0]) == waiting[-1][0]:
-                group = [own for _, own in waiting[-_FAN_IN:]]
+                group = [pending for _, pending in waiting[-_FAN_IN:]]
                 waiting[-_FAN_IN:] = [(height + 1, self._call(combine, *group))]
             waiting.append((0, handle))
         # The client must take the sum in anyway, so it adds the top of the tree itself.
-        sums, leaves = ([own for height, own in waiting if bool(height) == high] for high in (True, False))
+        sums = [handle for height, handle in waiting if height]
+        leaves = [handle for height, handle in waiting if not height]
         return self._fetch_all([*sums, self._call(combine, *leaves) if len(leaves) > 1 else leaves[0]])
 
 

@@ -101,15 +101,15 @@ class Cluster:
             return self.call(itemgetter(0), both), self.call(itemgetter(1), both)
 
         pieces = source.pieces(min(max(-(-source.size // self._threads), SMALLEST_PIECE), largest))
-        started = (start(file, piece) for file, own in enumerate(pieces) for piece in own)
+        started = (start(file, piece) for file, file_pieces in enumerate(pieces) for piece in file_pieces)
         ahead = _with_lead(started, 2 * self._threads)
         every_note: list[Note] = []
-        for file, own in enumerate(pieces):
+        for file, file_pieces in enumerate(pieces):
             rows = 0
             notes: list[Note] = []
             notation = replace(source.notations[file])
             is_read = False
-            for piece in own:
+            for piece in file_pieces:
                 result, pending = next(ahead)
                 if is_read:
                     continue
@@ -132,7 +132,7 @@ class Cluster:
                     before = rows + sum(note.times for note in notes if note.oddity in SKIPPED)
                     notes += [note._replace(number=note.number + before) for note in report.notes]
                 rows += report.rows
-                progress(source.sizes[file] // len(own))
+                progress(source.sizes[file] // len(file_pieces))
                 yield result, report
             every_note += notes
             source.notations[file].follow(notation)

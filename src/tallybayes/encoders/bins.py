@@ -50,11 +50,11 @@ class Bins:
     ) -> None:
         """Each set of edges bins one of the matrix's `sources` columns into one of the codes' `targets`."""
         # Filled out to a power of two, so that a search takes a fixed number of steps, with no branch.
-        sizes = [1 << len(own).bit_length() for own in edges]
+        sizes = [1 << len(cuts).bit_length() for cuts in edges]
         filled = (
             edge
-            for own, size in zip(edges, sizes, strict=True)
-            for edge in [*own, *[np.nan] * (size - len(own))]
+            for cuts, size in zip(edges, sizes, strict=True)
+            for edge in [*cuts, *[np.nan] * (size - len(cuts))]
         )
         self._edges = np.fromiter(filled, float)
         self._plan = np.array([np.cumsum([0, *sizes])[:-1], sizes, sources, targets], np.int64).T.copy()

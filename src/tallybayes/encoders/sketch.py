@@ -67,7 +67,9 @@ class SketchEncoder(Encoder["Sketches"]):
         return [{"name": self.feature_name(schema, f"terms together, {self.width:,} hashed features")}]
 
     def hashed(self, word_slots: int, ngram_slots: int) -> Self:
-        return replace(self, spaces=tuple(hashed_space(own, word_slots, ngram_slots) for own in self.spaces))
+        return replace(
+            self, spaces=tuple(hashed_space(space, word_slots, ngram_slots) for space in self.spaces)
+        )
 
     def validate(self) -> None:
         require(0 < len(self.spaces) == len(self.scales) and min(self.scales) > 0, "a sketch is not valid")

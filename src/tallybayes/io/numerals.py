@@ -37,9 +37,9 @@ def _pattern(decimal: str, thousands: str) -> str:
     whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{3}})+|[1-9]\d?(,\d\d)+{thousands}\d{{3}})"  # the last is Indian
     digits = rf"({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?"
     sign = "[-+−]?"
-    gap = f"[{_SPACE}]*"
-    amount = f"({_CURRENCY}{gap}{digits}|{digits}({gap}({_CURRENCY}|%))?)"
-    return rf"^(({BOUND}{gap})?{sign}{amount}|{_CURRENCY}{gap}{sign}{digits}|\({amount}\)|{amount}-)$"
+    spaces = f"[{_SPACE}]*"
+    amount = f"({_CURRENCY}{spaces}{digits}|{digits}({spaces}({_CURRENCY}|%))?)"
+    return rf"^(({BOUND}{spaces})?{sign}{amount}|{_CURRENCY}{spaces}{sign}{digits}|\({amount}\)|{amount}-)$"
 
 
 _PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}

@@ -22,7 +22,7 @@ class Covariances(NamedTuple):
 def covariances_of(
     moments: Moments, spreads: Spreads, shared: bool, shrinkage: float, target: np.ndarray
 ) -> Covariances:
-    """`shrinkage` is a number of imagined rows, whose columns are independent with the variances `target`."""
+    """`shrinkage` is a number of pseudo-rows, whose columns are independent with the variances `target`."""
     weight = moments.weight
     scatter = moments.scatter
     if shared:
@@ -53,7 +53,7 @@ def covariances_of(
         for index, matrix in enumerate(matrices):
             root = _cholesky(matrix)
             if root is None and rows[index] < wanted:
-                # Too few rows to span the columns: imagine as many as are lacking.
+                # Too few rows to span the columns: add as many pseudo-rows as are lacking.
                 matrix *= rows[index] / wanted
                 diagonal[index] += 1 - rows[index] / wanted
                 root = _cholesky(matrix)
@@ -69,7 +69,7 @@ def covariances_of(
     matrices *= spread
     matrices *= spread[:, None]
     return Covariances(
-        matrices, roots * spread[:, None], whiteners, log_dets, rows, regular & (not moments.has_gaps)
+        matrices, roots * spread[:, None], whiteners, log_dets, rows, regular & (not moments.has_missing)
     )
 
 

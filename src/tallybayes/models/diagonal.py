@@ -57,8 +57,8 @@ class DiagonalNormals:
     def contributions(self, x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's log-likelihood under its label: by column, and the determinant's term."""
         observed = x == x
-        gaps = np.where(observed, x - self.means[labels], 0.0)
-        return -gaps * gaps * self._precisions[labels] / 2, -(observed * self._log_dets[labels]).sum(
+        deltas = np.where(observed, x - self.means[labels], 0.0)
+        return -deltas * deltas * self._precisions[labels] / 2, -(observed * self._log_dets[labels]).sum(
             axis=1
         ) / 2
 
@@ -137,13 +137,13 @@ def _leave_out(
 ) -> None:
     """Correct each row's scores for its own absence from the moments."""
     for row in range(len(x)):
-        own = U(labels[row])
+        true_class = U(labels[row])
         weight = weights[row]
         squares = 0.0
         ratio = 1.0
         for column in range(x.shape[1]):
-            delta = x[row, column] - means[own, column]
-            held = class_weights[own, column]
+            delta = x[row, column] - means[true_class, column]
+            held = class_weights[true_class, column]
             if delta != delta or not active[column]:
                 continue
             if held - weight <= 1e-9 * held:
@@ -151,16 +151,16 @@ def _leave_out(
                 continue
             share = 1.0 / (held - weight)
             taken = weight * held * share * delta * delta
-            before = variances[own, column]
-            left = scatter[own, column] - taken
+            before = variances[true_class, column]
+            left = scatter[true_class, column] - taken
             after = left * share
-            if tied[column] or left < 0.5 * scatter[own, column]:
+            if tied[column] or left < 0.5 * scatter[true_class, column]:
                 pooled = within[column] * column_weights[column]
                 scale = (pooled - taken) / (column_weights[column] - weight)
-                if pooled - taken <= _CANCELLED * pooled or left < _CANCELLED * scatter[own, column]:
+                if pooled - taken <= _CANCELLED * pooled or left < _CANCELLED * scatter[true_class, column]:
                     inexact[row] = True
                     scale = max(scale, within[column], floor * before)
-                constant = borrowed[own, column] or left < _CANCELLED * scatter[own, column]
+                constant = borrowed[true_class, column] or left < _CANCELLED * scatter[true_class, column]
                 after = max(scale / max(held - weight, 1.0) if constant else after, floor * scale)
                 for label in range(len(means) if tied[column] else 0):
                     old = variances[label, column]
@@ -169,7 +169,7 @@ def _leave_out(
                         scale / max(rows, 1.0) if borrowed[label, column] else scatter[label, column] / rows
                     )
                     new = max(plain, floor * scale)
-                    if label != own and new != old:
+                    if label != true_class and new != old:
                         square = (x[row, column] - means[label, column]) ** 2
                         out[row, label] -= (square / new - square / old + math.log(new / old)) / 2
             squares += delta * delta * ((held * share) ** 2 * before - after) / (after * before)
@@ -177,4 +177,4 @@ def _leave_out(
             if not 1e-100 < ratio < 1e100:  # one logarithm a row, unless the product would run out of range
                 squares += math.log(ratio)
                 ratio = 1.0
-        out[row, own] -= (squares + math.log(ratio)) / 2
+        out[row, true_class] -= (squares + math.log(ratio)) / 2

@@ -31,7 +31,7 @@ _GAIN = 15.0
 _SOFTENING = 5.0
 _BLOCK_CELLS = 1 << 24
 _FEWEST_ROWS_TO_MERGE = 1024
-_DUST = 1e-9  # relative: what subtracting fractional weights leaves of nothing
+_RELATIVE_TOLERANCE = 1e-9  # relative: what subtracting fractional weights leaves of nothing
 _CANCELLED = 1e-7
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
@@ -169,9 +169,9 @@ class _Solution:
         each = np.arange(len(labels))
         weight = left_out.weights[:, None]
         held = class_weights[labels, None]
-        emptied = held - weight <= _DUST * held
+        emptied = held - weight <= _RELATIVE_TOLERANCE * held
         rows = class_weights.sum() - weight
-        rows = np.where(rows > _DUST * weight, rows, np.inf)
+        rows = np.where(rows > _RELATIVE_TOLERANCE * weight, rows, np.inf)
         shift = weight / rows
         stretch = np.where(emptied, 1.0, held / np.where(emptied, 1.0, held - weight))
 
@@ -312,9 +312,9 @@ def _tempered(distances: np.ndarray, shares: np.ndarray, joint: bool) -> tuple[n
     Here x and the class's mean m are taken from the overall mean, so that against the rest d = m / (1 − share).
     """
     rest = 1 - shares
-    judged = (shares > 0) & (rest > _DUST)
+    judged = (shares > 0) & (rest > _RELATIVE_TOLERANCE)
     if joint:
-        pairs = np.maximum((shares * rest).sum(axis=-1, keepdims=True), _DUST)
+        pairs = np.maximum((shares * rest).sum(axis=-1, keepdims=True), _RELATIVE_TOLERANCE)
         between = 2 * np.abs(shares * distances).sum(axis=-1, keepdims=True) / pairs
         gains = np.where(judged, _GAIN / (between + _SOFTENING), 0.0)
         return gains, -gains * distances / 2
@@ -343,16 +343,16 @@ def _mark_seen_elsewhere(
     slots: np.ndarray,
     weights: np.ndarray,
     seen: np.ndarray,
-    own: np.ndarray,
+    row_weights: np.ndarray,
     kept: np.ndarray,
 ) -> None:
     for row in range(len(weights)):
         for cell in range(indptr[row], indptr[row + 1]):
-            own[U(slots[cell])] += weights[row]
+            row_weights[U(slots[cell])] += weights[row]
         for cell in range(indptr[row], indptr[row + 1]):
-            kept[cell] = own[U(slots[cell])] < (1 - _DUST) * seen[U(slots[cell])]
+            kept[cell] = row_weights[U(slots[cell])] < (1 - _RELATIVE_TOLERANCE) * seen[U(slots[cell])]
         for cell in range(indptr[row], indptr[row + 1]):
-            own[U(slots[cell])] = 0.0
+            row_weights[U(slots[cell])] = 0.0
 
 
 @summing_kernel
@@ -366,13 +366,13 @@ def _sparse_products(learnt: np.ndarray, scored: np.ndarray, inverse: np.ndarray
             columns[U(count)] = column
             amounts[U(count)] = learnt[row, column]
             count += int((learnt[row, column] != 0) | (scored[row, column] != 0))
-        own = 0.0
+        quadratic = 0.0
         crossed = 0.0
         for first in range(count):
             solved = 0.0
             for second in range(count):
                 solved += inverse[columns[first], columns[second]] * amounts[second]
-            own += solved * amounts[first]
+            quadratic += solved * amounts[first]
             crossed += solved * scored[row, columns[first]]
-        out[0, row] = own
+        out[0, row] = quadratic
         out[1, row] = crossed

@@ -17,11 +17,11 @@ _MOST_CANCELLED = 1e5  # a difference this much smaller than its terms has lost 
 
 
 @helper
-def _factorise(precision: np.ndarray, missing: np.ndarray, gaps: int, root: np.ndarray) -> float:
+def _factorise(precision: np.ndarray, missing: np.ndarray, missing_count: int, root: np.ndarray) -> float:
     """Put the Cholesky factor of P_MM in `root`, with its diagonal inverted, and return log |P_MM|."""
     log_det = 0.0
     product = 1.0
-    for i in range(gaps):
+    for i in range(missing_count):
         for j in range(i + 1):
             total = diagonal = precision[missing[i], missing[j]]
             for k in range(j):
@@ -29,7 +29,7 @@ def _factorise(precision: np.ndarray, missing: np.ndarray, gaps: int, root: np.n
             root[i, j] = total * root[j, j] if j < i else 1 / math.sqrt(max(total, 1e-15 * diagonal))
         product *= root[i, i]
         if (
-            i == gaps - 1 or not 1e-100 < product < 1e100
+            i == missing_count - 1 or not 1e-100 < product < 1e100
         ):  # a logarithm for each would take longer than the rest
             log_det -= 2 * math.log(product)
             product = 1.0
@@ -54,13 +54,13 @@ def marginalise(
     products = np.empty(width)
     solved = np.empty(width)
     for row in range(len(centred)):
-        gaps = 0
+        missing_count = 0
         for column in range(width):
-            missing[gaps] = column
-            gaps += is_missing[row, column]
-        for group in range(len(precisions) if gaps else 0):
-            log_dets[row, group] += _factorise(precisions[group], missing, gaps, root)
-            for i in range(gaps):
+            missing[missing_count] = column
+            missing_count += is_missing[row, column]
+        for group in range(len(precisions) if missing_count else 0):
+            log_dets[row, group] += _factorise(precisions[group], missing, missing_count, root)
+            for i in range(missing_count):
                 at = missing[i]
                 total = 0.0
                 for column in range(width):
@@ -68,7 +68,7 @@ def marginalise(
                 products[i] = total
             for label in range(group, classes if len(precisions) == 1 else group + 1):
                 excess = 0.0
-                for i in range(gaps):
+                for i in range(missing_count):
                     total = products[i] - pulls[missing[i], label]
                     for k in range(i):
                         total -= root[i, k] * solved[k]
@@ -94,17 +94,17 @@ def fill(
     root = np.empty((width, width))
     solved = np.empty(width)
     for row in range(len(x)):
-        gaps = 0
+        missing_count = 0
         for column in range(width):
             if x[row, column] != x[row, column] and active[column]:
-                missing[gaps] = column
-                gaps += 1
-        log_dets[row] += _factorise(precision, missing, gaps, root)
+                missing[missing_count] = column
+                missing_count += 1
+        log_dets[row] += _factorise(precision, missing, missing_count, root)
         for label in range(len(means)):
             for column in range(width):
                 delta = x[row, column] - means[label, column]
                 filled[row, label, column] = delta if delta == delta else 0.0
-            for i in range(gaps):
+            for i in range(missing_count):
                 total = 0.0
                 at = missing[i]
                 for column in range(width):
@@ -112,7 +112,7 @@ def fill(
                 for k in range(i):
                     total -= root[i, k] * solved[k]
                 solved[i] = total * root[i, i]
-            for i in range(gaps - 1, -1, -1):
+            for i in range(missing_count - 1, -1, -1):
                 filled[row, label, missing[i]] = value = solved[i] * root[i, i]
                 for k in range(i):
                     solved[k] -= root[i, k] * value

@@ -46,8 +46,8 @@ class FullNormals:
 
     def log_likelihood(self, x: np.ndarray, exact: bool = True) -> np.ndarray:
         # Rows with missing cells need their distances, and the first rows show whether most will.
-        has_gaps = len(x) > _FIRST_ROWS and np.isnan(x[:_FIRST_ROWS]).any(axis=1).mean() > 0.5
-        if exact or has_gaps or self._degrees_of_freedom or not self._shared:
+        has_missing = len(x) > _FIRST_ROWS and np.isnan(x[:_FIRST_ROWS]).any(axis=1).mean() > 0.5
+        if exact or has_missing or self._degrees_of_freedom or not self._shared:
             return self._from_distances(*self._distances(x))
         with np.errstate(invalid="ignore", over="ignore"):
             if len(self.means) == 2:  # their difference is enough, and a product with a vector is far quicker
@@ -75,19 +75,19 @@ class FullNormals:
         stretch = held / (held - weight)
         kept = 1 - weight / rows
         pull = weight * stretch / rows
-        own = squares[each, labels]
-        slack = 1 - pull * own
+        true_squares = squares[each, labels]
+        slack = 1 - pull * true_squares
         inexact = emptied | (slack < _CANCELLED) | ~self.covariances.regular.all()
         inexact |= observed[:, 0] < self._spreads.active.sum()
         slack = np.maximum(slack, _CANCELLED)
         if self._shared:
-            crossed = (squares + own[:, None] - self._between[labels]) / 2
+            crossed = (squares + true_squares[:, None] - self._between[labels]) / 2
             squares += crossed * crossed * (pull / slack)[:, None]
             squares *= kept[:, None]
         else:
             log_dets = log_dets + np.zeros_like(squares)
             log_dets[each, labels] += np.log(slack) - observed[:, 0] * np.log(kept)
-        squares[each, labels] = kept * stretch * stretch * own / slack
+        squares[each, labels] = kept * stretch * stretch * true_squares / slack
         return self._from_distances(squares, log_dets, observed), inexact
 
     def contributions(self, x: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -147,7 +147,7 @@ class FullNormals:
 
     def _whitened(self, x: np.ndarray) -> np.ndarray:
         """Columns × covariances × rows. Whiteners are triangular, so working in bands skips most of their zeros."""
-        (rows, width) = x.shape
+        rows, width = x.shape
         groups = len(self.covariances.whiteners)
         centred = self._centred(x).T
         white = np.empty((width * groups, rows))

@@ -91,12 +91,12 @@ def _add_lifts(
             baseline = term_score(event, 0.0, whole, alpha)
         unseen[term] += weight * baseline
         for entry in range(first[term], first[term + 1]):
-            own = held[U(entry), measure]
+            in_class = held[U(entry), measure]
             below = baseline
             if event == BERNOULLI:
                 whole = rows[classes[entry]]
                 below = term_score(event, 0.0, whole, alpha)
-            lifts[U(entry)] += weight * (term_score(event, own, others(whole, own), alpha) - below)
+            lifts[U(entry)] += weight * (term_score(event, in_class, others(whole, in_class), alpha) - below)
 
 
 @helper
@@ -315,10 +315,10 @@ def score_left_out(
             document_frequency[term] = _sum_run(counts, first[term], runs[term, 1], 0)
         grand_total = _sum_run(totals, 0, len(rows), measure)
         for row in range(len(indptr) - 1):
-            own = labels[row]
+            true_class = labels[row]
             weight = weights[row]
             sums = out[row, index]
-            own_rows = others(rows[own], weight)
+            own_rows = others(rows[true_class], weight)
             own_unseen = math.log(alpha) if event == MULTINOMIAL else term_score(event, 0.0, own_rows, alpha)
             mass = shared = square = taken = own_sum = 0.0
             vanished = 0
@@ -356,7 +356,7 @@ def score_left_out(
                     for entry in range(start, end):
                         label = packed[U(entry)]
                         held = counts[U(entry), measure]
-                        lost = share * (label != own) / (others(wholes[U(term)], held) + alpha)
+                        lost = share * (label != true_class) / (others(wholes[U(term)], held) + alpha)
                         if lost < _SLIGHT:
                             score = lifts[U(entry)] + unseen[U(term)] + _log_of_loss(lost)
                         else:
@@ -367,16 +367,18 @@ def score_left_out(
                 held = 0.0
                 for entry in range(start, end):
                     sums[U(packed[U(entry)])] += amount * lifts[U(entry)]
-                    held += counts[U(entry), measure] * (packed[U(entry)] == own)
+                    held += counts[U(entry), measure] * (packed[U(entry)] == true_class)
                 own_sum += amount * (
                     term_score(event, others(held, share), others(own_rows, held), alpha) - own_unseen
                 )
             if event != COMPLEMENT:
-                sums[own] = own_sum
+                sums[true_class] = own_sum
             scale = 1.0 / math.sqrt(square) if view[4] and square else 1.0
             for label in range(len(rows)):
-                total = others(totals[label, measure], taken) if label == own else totals[label, measure]
-                left = own_rows if label == own else rows[label]
+                total = (
+                    others(totals[label, measure], taken) if label == true_class else totals[label, measure]
+                )
+                left = own_rows if label == true_class else rows[label]
                 per_unit = _class_score(
                     event, total, others(grand_total, taken), left, alpha, size - vanished
                 )

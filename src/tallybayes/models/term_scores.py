@@ -115,12 +115,12 @@ def left_out_absence(
     held = held[by_label(classes, len(rows))]
     bounds = np.append(0, np.bincount(classes, minlength=len(rows)).cumsum())
     for label in np.unique(left_out.labels):
-        own = held[bounds[label] : bounds[label + 1]]
+        in_class = held[bounds[label] : bounds[label + 1]]
         members = (left_out.labels == label).nonzero()[0]
         weights, which = np.unique(left_out.weights[members], return_inverse=True)
-        zeros = np.zeros(len(own), int)
+        zeros = np.zeros(len(in_class), int)
         smaller = others(rows[label], weights[:, None])
-        own_scores = np.concatenate([absence_scores(zeros, own, left, size, alpha) for left in smaller])
+        own_scores = np.concatenate([absence_scores(zeros, in_class, left, size, alpha) for left in smaller])
         scores[members, label] = own_scores[which]
     return scores
 

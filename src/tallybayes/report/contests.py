@@ -29,7 +29,8 @@ def learning_curves(result: Mapping[str, Any], ax: Axes | None = None) -> Axes:
     names = []
     for family, colours in _COLOURS.items():
         models = sorted(
-            (own for own in result["models"] if own["family"] == family), key=lambda own: own["name"]
+            (model for model in result["models"] if model["family"] == family),
+            key=lambda model: model["name"],
         )
         for model, colour, marker in zip(models, cycle(colours), cycle("os^Dv")):
             lines += ax.plot(sizes, model["curve"], _LINES[family], color=colour, marker=marker, markersize=4)

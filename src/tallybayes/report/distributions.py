@@ -36,7 +36,9 @@ def _categories(
     cells = np.array(columns.categories(classifier, examples.rows, name), object)
     counts = Counter(cells.tolist())
     common = [category for category, _ in counts.most_common(columns.MOST_CATEGORIES)]
-    shares = np.array([[(cells[examples.codes == code] == own).mean() for code in codes] for own in common])
+    shares = np.array(
+        [[(cells[examples.codes == code] == value).mean() for code in codes] for value in common]
+    )
     names = [style.shown(category, 18) for category in common]
     colours = style.colours(len(common))
     if len(counts) > len(common):
@@ -45,8 +47,8 @@ def _categories(
         colours = [*colours, style.PALE]
     ax = style.axes(ax, height=max(style.height_for(len(codes)), 3.2))
     bars = [
-        ax.barh(range(len(codes)), own, left=start, color=colour, edgecolor="white", linewidth=0.5)
-        for own, start, colour in zip(shares, shares.cumsum(axis=0) - shares, colours, strict=True)
+        ax.barh(range(len(codes)), value_shares, left=start, color=colour, edgecolor="white", linewidth=0.5)
+        for value_shares, start, colour in zip(shares, shares.cumsum(axis=0) - shares, colours, strict=True)
     ]
     style.label_rows(ax, [style.shown(examples.labels[code], 18) for code in codes])
     ax.set_xlim(0, 1)
@@ -64,7 +66,7 @@ def _numbers(
     edges = _edges(values[known])
     labels = [examples.labels[code] for code in codes]
     groups = [values[known & (examples.codes == code)] for code in codes]
-    heights = np.array([np.histogram(own, edges)[0] / max(len(own), 1) for own in groups])
+    heights = np.array([np.histogram(group, edges)[0] / max(len(group), 1) for group in groups])
     grid = np.linspace(edges[0], edges[-1], 200)
     bells = _bells(classifier, name, grid)
     is_stacked = len(codes) > _MOST_OVERLAID
@@ -72,14 +74,22 @@ def _numbers(
     # Stacked, each class rises from a line of its own, on an axis that points down.
     scale = -1.3 / (heights.max() or 1) if is_stacked else 1.0
     colours = style.colours(len(codes))
-    for row, (label, own, colour) in enumerate(zip(labels, heights, colours, strict=True)):
+    for row, (label, class_heights, colour) in enumerate(zip(labels, heights, colours, strict=True)):
         base = row * is_stacked
-        ax.stairs(base + scale * own, edges, baseline=base, fill=True, color=colour, alpha=0.4, linewidth=0)
+        ax.stairs(
+            base + scale * class_heights,
+            edges,
+            baseline=base,
+            fill=True,
+            color=colour,
+            alpha=0.4,
+            linewidth=0,
+        )
         if label in bells:
             peak = 1.5 * heights.max()  # a class that is constant here has a spike
             ax.plot(grid, base + scale * np.minimum(bells[label] * (edges[1] - edges[0]), peak), color=colour)
         else:
-            ax.stairs(base + scale * own, edges, baseline=base, color=colour)
+            ax.stairs(base + scale * class_heights, edges, baseline=base, color=colour)
     names = list(map(style.shown, labels))
     if is_stacked:
         style.label_rows(ax, names)

@@ -65,12 +65,16 @@ def evidence(explanation: Explanation, top: int, ax: Axes | None = None) -> Axes
 
 def _word_bars(words: Words, ax: Axes | None) -> Axes:
     colours = style.colours(len(words))
-    bars = [(*word, colour) for own, colour in zip(words.values(), colours, strict=True) for word in own]
+    bars = [
+        (*word, colour) for of_class, colour in zip(words.values(), colours, strict=True) for word in of_class
+    ]
     spellings, ratios, bar_colours = zip(*bars, strict=True)
     ax = style.axes(ax, height=style.height_for(len(bars), 0.2))
     ax.barh(range(len(bars)), ratios, color=bar_colours)
     style.label_rows(ax, [style.shown(word, 18) for word in spellings])
-    style.legend_beside(ax, [Patch(color=own) for own in colours], [style.shown(own, 18) for own in words])
+    style.legend_beside(
+        ax, [Patch(color=colour) for colour in colours], [style.shown(label, 18) for label in words]
+    )
     return style.finished(ax, "The most telling words", "Log-ratio against the other classes")
 
 
@@ -78,8 +82,8 @@ def _word_grid(words: Words, ax: Axes | None) -> Axes:
     width = max(map(len, words.values()))
     ax = style.axes(ax, 2.2 + 1.05 * width, style.height_for(len(words)))
     ratios = np.zeros((len(words), width))
-    for row, own in enumerate(words.values()):
-        for column, (word, ratio) in enumerate(own):
+    for row, of_class in enumerate(words.values()):
+        for column, (word, ratio) in enumerate(of_class):
             ratios[row, column] = ratio
             ax.text(column, row, style.shown(word, 13), ha="center", va="center", fontsize="small")
     across = np.arange(width + 1) - 0.5

@@ -37,17 +37,17 @@ class Findings:
         self.add(examples, widened)
         truth = places_in(judge.labels, examples.labels)[examples.codes]
         predicted = logs.argmax(axis=1)
-        own = logs[np.arange(len(logs)), truth]
+        label_logs = logs[np.arange(len(logs)), truth]
         bound = max(self._mistakes) if len(self._mistakes) == MOST_MISTAKES else np.inf
-        wrong = ((truth >= 0) & (truth != predicted) & (own < bound)).nonzero()[0]
-        if not len(worst := wrong[np.unique(own[wrong], return_index=True)[1][:MOST_MISTAKES]]):
+        wrong = ((truth >= 0) & (truth != predicted) & (label_logs < bound)).nonzero()[0]
+        if not len(worst := wrong[np.unique(label_logs[wrong], return_index=True)[1][:MOST_MISTAKES]]):
             return
         explanations = explain(judge, examples.take(worst).rows, predicted[worst], truth[worst])
         for row, why in zip(worst.tolist(), explanations, strict=True):
             mistake = LabelIssue(
-                *locate(row), why.against, why.label, float(np.exp(own[row])), why.probability, why
+                *locate(row), why.against, why.label, float(np.exp(label_logs[row])), why.probability, why
             )
-            self._mistakes.setdefault(own[row], mistake)
+            self._mistakes.setdefault(label_logs[row], mistake)
         self._mistakes = dict(sorted(self._mistakes.items())[:MOST_MISTAKES])
 
     @property

@@ -79,10 +79,10 @@ def _what_it_learnt(findings: Findings) -> dict[str, Any]:
     classifier = findings.classifier
     words = []
     for column in evidence.text_columns(classifier)[:_TEXT_COLUMNS]:
-        if any((own := evidence.words_of(classifier, column, _WORDS)).values()):
+        if any((by_class := evidence.words_of(classifier, column, _WORDS)).values()):
             # Many classes' words go in a table, which wraps on a phone as a picture can't.
-            are_few = len(own) <= evidence.MOST_CLASSES_AS_BARS
-            words.append((column, own, are_few and picture(evidence.telling_words, own)))
+            are_few = len(by_class) <= evidence.MOST_CLASSES_AS_BARS
+            words.append((column, by_class, are_few and picture(evidence.telling_words, by_class)))
     sample = findings.sample.examples if findings.sample and len(classifier.labels) > 1 else None
     return {
         "model": summary(classifier),
@@ -114,8 +114,9 @@ def _write(path: str, template: str, subject: Subject, **values: Any) -> None:
         "explained": lambda explanation: Markup(as_html(explanation, _EVIDENCE_ITEMS)),
         "without_folders": lambda place: _without_folders(place, data),
     }
+    more = f" and {len(data) - 1} more" if len(data) > 1 else ""
     page = environment.get_template(f"{template}.html").render(
-        data_name=_short_name(data[0]) + f" and {len(data) - 1} more" * (len(data) > 1),
+        data_name=_short_name(data[0]) + more,
         subject=subject,
         version=__version__,
         **values,

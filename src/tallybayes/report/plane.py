@@ -43,7 +43,7 @@ def plane_of(classifier: Classifier, rows: Rows, columns: Any = None) -> Plane:
             "a boundary needs a Gaussian model of two or more columns that vary: GDA, GaussianNB,"
             " or TableClassifier with model='gda', 'qda' or 'gaussian'"
         )
-    (scorer, names) = part
+    scorer, names = part
     log_priors = classifier.parameters.log_priors[0]
     x = classifier.map_chunks(rows, lambda inputs: inputs[0])
     if columns is None:
@@ -86,8 +86,8 @@ def _chosen(columns: Any, scorer: GaussianScorer, names: list[str]) -> list[int]
 def _best_parted(scorer: GaussianScorer, priors: np.ndarray) -> list[int]:
     """The two columns whose class means lie farthest apart, for their spread."""
     spreads = scorer.spreads
-    gaps = priors @ np.square(spreads.means - priors @ spreads.means) / spreads.scale
-    return sorted(np.argsort(np.where(spreads.active, -gaps, np.inf), kind="stable")[:2].tolist())
+    separations = priors @ np.square(spreads.means - priors @ spreads.means) / spreads.scale
+    return sorted(np.argsort(np.where(spreads.active, -separations, np.inf), kind="stable")[:2].tolist())
 
 
 def _fisher(scorer: GaussianScorer, priors: np.ndarray) -> Projection:

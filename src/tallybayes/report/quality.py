@@ -70,10 +70,12 @@ def precision_recall(card: Scorecard, ax: Axes | None = None) -> Axes:
         return np.append(0, recalls), np.append(precisions[0], precisions)
 
     ax = _curves(
-        card, ax, steps, lambda own: own.average_precision, "AP", "lower left", drawstyle="steps-pre"
+        card, ax, steps, lambda curve: curve.average_precision, "AP", "lower left", drawstyle="steps-pre"
     )
     if card.focus is not None:
-        ax.axhline(card.rankings[card.classes[card.focus]].own_share, ls=":", color=style.GREY, linewidth=1)
+        ax.axhline(
+            card.rankings[card.classes[card.focus]].positive_share, ls=":", color=style.GREY, linewidth=1
+        )
     return style.finished(
         ax,
         "Precision and recall",

@@ -27,7 +27,7 @@ class TradeOff(NamedTuple):
 
     @property
     def recall(self) -> float | None:
-        return self.caught / own if (own := self.caught + self.missed) else None
+        return self.caught / positives if (positives := self.caught + self.missed) else None
 
 
 class Scorecard:
@@ -63,8 +63,8 @@ class Scorecard:
         return chances / rows, hits / rows, rows
 
     def trade_offs(self) -> list[TradeOff]:
-        own, others = self._between_thresholds[:, ::-1].cumsum(axis=1)[:, ::-1].tolist()
+        positives, others = self._between_thresholds[:, ::-1].cumsum(axis=1)[:, ::-1].tolist()
         return [
-            TradeOff(threshold, own[at], own[0] - own[at], others[at])
+            TradeOff(threshold, positives[at], positives[0] - positives[at], others[at])
             for at, threshold in enumerate(THRESHOLDS.tolist(), 1)
         ]

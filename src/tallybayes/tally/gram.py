@@ -132,7 +132,9 @@ class Gram:
             "products": (width * (width + 1) // 2,),
             "seen": self.seen.shape,
         }
-        require({name: own.shape for name, own in arrays.items()} == shapes, "the sums have the wrong shape")
+        require(
+            {name: sums.shape for name, sums in arrays.items()} == shapes, "the sums have the wrong shape"
+        )
         arrays = {name: array.astype(float) for name, array in arrays.items()}
         check_arrays(arrays, arrays, signed=("sums", "products"))
         require((arrays["weights"] <= class_weights * (1 + 1e-6)).all(), "the tallies disagree")

@@ -52,7 +52,7 @@ class Moments(NamedTuple):
         return cls(layout, np.zeros((0, 1, 1)), none[:, :, None], scatter, _diagonal(scatter))
 
     @property
-    def has_gaps(self) -> bool:
+    def has_missing(self) -> bool:
         """Whether the full layout has had to take in missing cells."""
         return self.layout != DIAGONAL and self.weight.shape[1] > 1
 
@@ -104,7 +104,7 @@ class Moments(NamedTuple):
         mean = renumbered(self.mean, places, classes)
         if self.layout == POOLED:
             return self._replace(weight=weight, mean=mean)
-        return Moments(self.layout, weight, mean, *(renumbered(own, places, classes) for own in self[3:]))
+        return Moments(self.layout, weight, mean, *(renumbered(array, places, classes) for array in self[3:]))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return array_fields(self)
@@ -171,10 +171,10 @@ def count_moments(
 
     order = by_label(labels, classes)
     centred = np.empty(values.shape)
-    gaps = _centre(values.size, values, order, labels, weights, mean, centred)
+    missing_count = _centre(values.size, values, order, labels, weights, mean, centred)
     bounds = np.append(0, np.bincount(labels, minlength=classes).cumsum()).tolist()
     groups = [slice(start, end) for start, end in itertools.pairwise(bounds)]
-    if gaps:
+    if missing_count:
         observed = (values == values)[order] * np.sqrt(weights[order])[:, None]
         weight = np.array([observed[group].T @ observed[group] for group in groups])
         first = np.array([centred[group].T @ observed[group] for group in groups])
@@ -188,7 +188,7 @@ def count_moments(
     scatter = np.empty((len(groups), values.shape[1], values.shape[1]))
     for group, product in zip(groups, scatter, strict=True):
         np.matmul(centred[group].T, centred[group], out=product)
-    if gaps:
+    if missing_count:
         scatter -= excess.sum(axis=0) if layout == POOLED else excess
     return Moments(layout, weight, mean, scatter, _diagonal(scatter).copy())
 
@@ -220,7 +220,7 @@ def _sum_powers(
     for row in range(len(values)):
         label = U(labels[row])
         weight = weights[row]
-        gaps = 0
+        missing_count = 0
         if complete[label] == 0:
             for column in range(values.shape[1]):
                 if total[label, column] == 0 and values[row, column] == values[row, column]:
@@ -229,11 +229,11 @@ def _sum_powers(
             value = np.float64(values[row, column])
             step = value - origin[label, column]
             step = step if value == value else 0.0
-            gaps += value != value
+            missing_count += value != value
             first[label, column] += weight * step
             second[label, column] += weight * step * step
-        complete[label] += 0.0 if gaps else weight
-        for column in range(values.shape[1] if gaps else 0):
+        complete[label] += 0.0 if missing_count else weight
+        for column in range(values.shape[1] if missing_count else 0):
             total[label, column] += weight * (values[row, column] == values[row, column])
     for index in range(len(total)):
         for column in range(values.shape[1]):
@@ -250,13 +250,13 @@ def _centre(
     out: np.ndarray,
 ) -> int:
     """Rows in `order`, less their class's mean, times √weight, with 0 where missing. Counts the missing."""
-    gaps = 0
+    missing_count = 0
     for place in range(len(order)):
         row = U(order[place])
         label = U(labels[row])
         root = np.sqrt(weights[row])
         for column in range(values.shape[1]):
             step = values[row, column] - means[label, column]
-            gaps += step != step
+            missing_count += step != step
             out[place, column] = root * step if step == step else 0.0
-    return gaps
+    return missing_count

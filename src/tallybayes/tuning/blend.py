@@ -96,8 +96,10 @@ def weight_prior(
 def _margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return views × classes × rows, relative to the true class, which makes the gradient a plain expectation."""
     rows, views, classes = scores.shape
-    own = scores[np.arange(rows), :, labels].T[:, None]
-    return np.subtract(scores.transpose(1, 2, 0), own, out=np.empty((views, classes, rows)), dtype=float)
+    true_scores = scores[np.arange(rows), :, labels].T[:, None]
+    return np.subtract(
+        scores.transpose(1, 2, 0), true_scores, out=np.empty((views, classes, rows)), dtype=float
+    )
 
 
 def _ties(margins: np.ndarray, row_weights: np.ndarray) -> np.ndarray | None:
@@ -126,7 +128,7 @@ class _Problem:
     def loss(self, point: np.ndarray) -> tuple[float, np.ndarray]:
         """The summed loss, and the probabilities as classes × rows."""
         offsets = self.log_priors + point[self.views :, None]
-        own = offsets[self.labels, np.arange(self.rows)]
+        true_offsets = offsets[self.labels, np.arange(self.rows)]
         scores = np.tensordot(point[: self.views], self.margins, 1)
         scores += offsets
         top = scores.max(axis=0)
@@ -134,7 +136,7 @@ class _Problem:
         np.exp(np.maximum(scores, -100.0, out=scores), out=scores)  # tinier results are slow
         total = scores.sum(axis=0)
         scores /= total
-        return float(self.row_weights @ (top + np.log(total) - own)), scores
+        return float(self.row_weights @ (top + np.log(total) - true_offsets)), scores
 
     def derivatives(self, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weighted = probabilities * self.row_weights

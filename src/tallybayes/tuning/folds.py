@@ -128,11 +128,11 @@ def score_splits(
 
     def counts_of(times: np.ndarray) -> Iterator[BatchStats]:
         for positions, inputs, stats in pieces:
-            if (own := times[positions]).min() == own.max() == 1:
+            if (repeats := times[positions]).min() == repeats.max() == 1:
                 yield stats
-            elif len(kept := own.nonzero()[0]):
+            elif len(kept := repeats.nonzero()[0]):
                 rows = positions[kept]
-                weights = examples.weights[rows] * own[kept]
+                weights = examples.weights[rows] * repeats[kept]
                 yield whole.count(
                     [take(part, kept) for part in inputs], examples.labels, examples.codes[rows], weights
                 )
