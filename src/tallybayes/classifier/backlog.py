@@ -10,6 +10,7 @@ from tallybayes.data.examples import Label, places_in
 from tallybayes.records import FixedArray, require, stored
 
 ABSENT = -1e4  # the log-prior of a class that the model lacked when it scored the row
+NO_DENSITY = 1e300  # a model file holds no NaN
 _LARGEST_SCORE = 6e4  # that float16 holds
 
 
@@ -21,6 +22,7 @@ class Scored(NamedTuple):
     truth: np.ndarray  # the place of the row's class
     weights: np.ndarray
     shares: np.ndarray  # how much of an independent example the row is: less than 1 among repeats
+    densities: np.ndarray  # the mean log-density, by which novelty is judged, or NO_DENSITY
     held: np.ndarray  # the weight of that model's rows
     keys: np.ndarray  # a hash of the row and its label, by which it is found if it is forgotten
 
@@ -74,13 +76,16 @@ class Backlog:
         return scored._replace(scores=scores, log_priors=log_priors, truth=truth).take(truth >= 0)
 
     def validate(self) -> None:
-        scores, log_priors, truth, weights, shares, held, keys = (array.values for array in self.arrays)
+        scores, log_priors, truth, weights, shares, densities, held, keys = (
+            array.values for array in self.arrays
+        )
         rows, _, classes = scores.shape
         require(
             log_priors.shape == (rows, classes)
             and classes == len(self.labels)
-            and {array.shape for array in (truth, weights, shares, held, keys)} == {(rows,)}
-            and {array.dtype.kind for array in (scores, log_priors, weights, shares, held)} == {"f"}
+            and {array.shape for array in (truth, weights, shares, densities, held, keys)} == {(rows,)}
+            and {array.dtype.kind for array in (scores, log_priors, weights, shares, densities, held)}
+            == {"f"}
             and (truth.dtype.kind, keys.dtype.kind) == ("i", "u"),
             "the scores kept for retuning have the wrong shape",
         )

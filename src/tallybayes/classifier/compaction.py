@@ -30,7 +30,7 @@ def compact(classifier: Classifier, megabytes: float = MEGABYTES) -> Classifier:
             spare -= sum(array.nbytes for array in arrays.values())
         parts[at] = Part.of(settings.parts[at].encoder, likelihood, view_weights)
         tallies[at] = likelihood.restore(arrays, classifier.class_weights)
-    settings = replace(settings, parts=tuple(parts[at] for at in kept), is_compact=True)
+    settings = replace(settings, parts=tuple(parts[at] for at in kept), is_compact=True, typicality=None)
     if classifier.guessed and settings.learns_priors:
         # The copy counts only labelled rows, so the biases take over the unlabelled rows' part in the priors.
         _, log_priors, biases, _ = classifier.parameters

@@ -45,6 +45,13 @@ class BatchStats(NamedTuple):
         return BatchStats(labels, renumbered(self.weights, places, len(labels)), part_stats)
 
 
+class Probe(NamedTuple):
+    """Some rows of a learnt batch, which stay in memory until they have been scored for novelty."""
+
+    examples: Examples
+    weight: float  # of the whole batch
+
+
 class Parameters(NamedTuple):
     scorers: list[Scorer[Any]]
     log_priors: np.ndarray  # 1 × classes
@@ -73,6 +80,7 @@ class Classifier:
         self.backlog: Backlog | None = None  # scores of the rows learnt since tuning
         # Unlabelled rows, under the classes that were guessed. They count in scoring, and nowhere else.
         self.guessed: Classifier | None = None
+        self.probes: list[Probe] = []
         self._parameters: Parameters | None = None
         self._relabel(sorted_labels(settings.declared))
 
@@ -89,7 +97,7 @@ class Classifier:
         return classifier
 
     def __getstate__(self) -> dict[str, object]:
-        return self.__dict__ | {"_parameters": None}
+        return self.__dict__ | {"_parameters": None, "probes": []}
 
     # Adding and subtracting
 
@@ -150,6 +158,7 @@ class Classifier:
                 " alike, from one model's blank() or with --like"
             )
         self.add(other.stats(), other.settings.declared)
+        self.probes = self.probes + other.probes
         if other.guessed:
             self.guessed = self.guessed.merged(other.guessed) if self.guessed else other.guessed
 
@@ -252,6 +261,7 @@ class Classifier:
             for commit_part in commits:
                 commit_part()
             self.class_weights = weights
+            self.probes = []
             self._parameters = None
             self._relabel(
                 sorted_labels([*BatchStats(self.labels, weights, []).present, *self.settings.declared])

@@ -36,6 +36,7 @@ class Rule:
     max_error: float | None = None  # so many rows are undecided that the rest keep to this error rate
     priors: Mapping[Label, float] | None = None
     flag_novel: bool = False
+    novel_rate: float = novelty.NOVEL_RATE  # the share of ordinary rows that may be flagged
 
     def __post_init__(self) -> None:
         if self.top is not None:
@@ -71,7 +72,7 @@ class Decider:
             self._shift[0] = log_ratios(classifier, completed_shares(classifier, rule.priors))
         self._thresholds = _thresholds(classifier, rule.threshold) if rule.threshold else None
         self._cutoff = None if rule.max_error is None else _promised_cutoff(classifier, rule.max_error)
-        self._novelty_cutoff = novelty.cutoff(classifier) if rule.flag_novel else None
+        self._novelty = novelty.Detector(classifier, rule.novel_rate) if rule.flag_novel else None
 
     @property
     def may_abstain(self) -> bool:
@@ -96,8 +97,8 @@ class Decider:
     def answers(self, rows: Rows) -> Answers:
         """Return the prediction, the probabilities and perhaps the novelty of prepared rows."""
         answers = self._named(self._map_scores(rows, self._decide))
-        if self._novelty_cutoff is not None:
-            answers[NOVEL] = density.mean_log_density(self.classifier, rows) < self._novelty_cutoff
+        if self._novelty is not None:
+            answers[NOVEL] = self._novelty.flags(rows)
         return answers
 
     def advance(self) -> None:

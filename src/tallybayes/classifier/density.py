@@ -60,16 +60,6 @@ def class_place(classifier: Classifier, label: Any) -> int:
     return classifier.labels.index(label)
 
 
-def mean_log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
-    """log p(x) for each word or cell, so that long and short rows compare. NaN for an empty row."""
-
-    def per_item(inputs: Inputs) -> np.ndarray:
-        density, items = _log_density(classifier, inputs)
-        return bayes.log_sum(density + classifier.parameters.log_priors) / np.where(items > 0, items, np.nan)
-
-    return classifier.map_chunks(rows, per_item)
-
-
 def require_density(classifier: Classifier) -> None:
     classifier.settings.require_whole()
     if not classifier.settings.is_density:

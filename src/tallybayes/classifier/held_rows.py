@@ -8,11 +8,14 @@ import numpy as np
 
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples, places_in
+from tallybayes.data.rows import Rows
 from tallybayes.data.schema import Batch
 from tallybayes.encoders.fingerprints import FINGERPRINTS
 from tallybayes.errors import NotHeldError
 from tallybayes.tally.fingerprints import FingerprintTable, is_kept
 from tallybayes.tally.term_kernels import LENGTH
+
+_MANY_ROWS = 200
 
 
 @contextmanager
@@ -54,6 +57,19 @@ class RepeatCounter:
         classes = places_in(self._classifier.labels, self._labels)[before.classes]
         now = tally.counts_at(before.keys.repeat(before.runs[:, LENGTH]), classes)
         return round(float((now - before.values[:, 0]).sum()) * 2**tally.halvings)
+
+
+def are_repeats(classifier: Classifier, rows: Rows) -> np.ndarray:
+    """Tell which rows are held, with any label. None counts if so few rows are possible that repeats are chance."""
+    repeats = np.zeros(len(rows), bool)
+    if (part := _position(classifier)) is not None:
+        settings = classifier.settings
+        tally = _table(classifier, part)
+        if tally.table.size >= min(_MANY_ROWS, classifier.class_weights.sum() / 4):
+            repeats[tally.entries(settings.parts[part].encoder.encode(Batch(settings.schema, rows)))[0]] = (
+                True
+            )
+    return repeats
 
 
 def _position(classifier: Classifier) -> int | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tallybayes.classifier.estimate import Estimate
 from tallybayes.classifier.part import Part
+from tallybayes.classifier.typicality import Typicality
 from tallybayes.data.examples import Label
 from tallybayes.data.schema import TEXT, Schema, Workload
 from tallybayes.errors import TallyBayesError
@@ -31,7 +32,8 @@ class Settings:
     estimate: Estimate | None = None  # read it through `Classifier.estimate`, which knows if it is stale
     tuned_on: float | None = 0.0  # rows outside the commonest class; None for weights from format 1
     retune_at: float | None = 0.0  # the weight held at which updates retune; None keeps the weights for good
-    novelty_threshold: float | None = None  # of tuning rows, the log-density a cell that 99% exceed
+    typicality: Typicality | None = None
+    novelty_threshold: float | None = None  # format 1 has only this: the log-density a cell that 99% exceed
     is_compact: bool = False  # it only predicts and explains
     label_column: str = "label"  # where data files have the label
     weight_column: str | None = None  # and where they have how many times each row counts
@@ -113,7 +115,7 @@ class Settings:
             estimate=other.estimate,
             tuned_on=other.tuned_on,
             retune_at=other.retune_at,
-            novelty_threshold=other.novelty_threshold,
+            typicality=other.typicality,
         )
 
     def counting_difference(self, other: "Settings") -> str | None:

@@ -52,6 +52,7 @@ def with_shares(classifier: Classifier, given: Mapping[Label, float]) -> Classif
     settings = classifier.settings
     options = replace(settings.options, priors=priors)
     changed = copy.deepcopy(classifier)
+    changed.probes = classifier.probes
     changed.rescore(replace(settings, options=options, priors=priors))
     return changed
 

@@ -12,6 +12,7 @@ from tallybayes.classifier.archive import damaged, read_archive, write_archive
 from tallybayes.classifier.backlog import Backlog
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.migration import migrate
+from tallybayes.classifier.novelty import score_probes
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Label, sorted_labels
 from tallybayes.errors import ModelFileError
@@ -101,6 +102,7 @@ def section(prefix: str, arrays: dict[str, np.ndarray]) -> dict[str, np.ndarray]
 
 
 def _tally_arrays(classifier: Classifier) -> dict[str, np.ndarray]:
+    score_probes(classifier)
     arrays = {"class_weights": classifier.class_weights}
     for part, tally in enumerate(classifier.tallies):
         arrays |= prefixed(f"{part}/", tally.to_arrays())

@@ -95,7 +95,8 @@ def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict
     weekday = [Discrete(name, weekday=True)] if kind == DATE and options.kind == "auto" else []
     if isinstance(bins.get(name), tuple):
         return [Discrete(name, bins[name]), *weekday]
-    rows = sample.copies.sum()
+    # Copies, like weights, tell a blend nothing new about a column.
+    rows = len(sample.keys) if options.kind == "auto" else sample.copies.sum()
     if name in bins:
         counts = [bins[name]]
     elif options.kind in ("auto", "categorical") or (options.kind in EVENT_MODELS and kind == DATE):

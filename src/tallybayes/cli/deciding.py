@@ -39,6 +39,12 @@ def add_decisions(parser: argparse.ArgumentParser, title: str = "deciding") -> a
         "--flag-novel", action="store_true", help="mark the rows that are unlike any in training"
     )
     group.add_argument(
+        "--novel-rate",
+        type=shared.probability,
+        metavar="RATE",
+        help="flag about this share of ordinary rows (default: 0.01)",
+    )
+    group.add_argument(
         "--prior",
         metavar="CLASS=P",
         action="append",
@@ -67,7 +73,8 @@ def rule_of(arguments: argparse.Namespace, label_of: "Callable[[str], Label | No
         min_probability=arguments.min_probability,
         max_error=arguments.max_error,
         priors=by_class(arguments.prior, "--prior"),
-        flag_novel=arguments.flag_novel,
+        flag_novel=arguments.flag_novel or arguments.novel_rate is not None,
+        novel_rate=Rule.novel_rate if arguments.novel_rate is None else arguments.novel_rate,
     )
 
 

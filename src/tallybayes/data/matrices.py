@@ -54,7 +54,17 @@ class Sparse:
         return Sparse(indptr - indptr[0], self.indices[cells], self.data[cells], self.shape[1])
 
     def take(self, rows: np.ndarray) -> "Sparse":
-        return Sparse.of(self.to_scipy()[rows])
+        lengths = self.indptr[rows + 1] - self.indptr[rows]
+        indptr = np.append(0, lengths.cumsum())
+        cells = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)
+        return Sparse(indptr, self.indices[cells], self.data[cells], self.shape[1])
+
+    @classmethod
+    def joined(cls, pieces: "list[Sparse]") -> "Sparse":
+        lengths = np.concatenate([np.diff(piece.indptr) for piece in pieces])
+        indices = np.concatenate([piece.indices[: piece.indptr[-1]] for piece in pieces])
+        data = np.concatenate([piece.data[: piece.indptr[-1]] for piece in pieces])
+        return cls(np.append(0, lengths.cumsum()), indices, data, pieces[0].shape[1])
 
     def to_scipy(self) -> Any:
         from scipy.sparse import csr_array

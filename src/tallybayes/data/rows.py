@@ -35,11 +35,13 @@ def take(rows: Rows, positions: np.ndarray) -> Rows:
 
 
 def concatenate(pieces: Sequence[Rows]) -> Rows:
-    """Joins texts, arrays or tables."""
+    """Joins texts, arrays, sparse matrices or tables."""
     if isinstance(pieces[0], np.ndarray):
         return np.concatenate(pieces)
     if isinstance(pieces[0], list):
         return list(chain.from_iterable(pieces))
+    if not is_arrow(pieces[0]):
+        return pieces[0].joined(list(pieces))
     import pyarrow as pa
 
     if isinstance(pieces[0], pa.Table):

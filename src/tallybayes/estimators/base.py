@@ -283,6 +283,11 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     # For scikit-learn, and for subclasses
 
+    def __getstate__(self) -> dict[str, object]:
+        if self._fitted is not None:
+            novelty.score_probes(self._fitted)
+        return dict(super().__getstate__())
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
 
@@ -367,7 +372,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         schema, examples = self._examples(plan, X, y, sample_weight)
         if isinstance(plan, Settings):
             classifier = Classifier(plan)
-            classifier.learn([examples], classes)
+            updating.learn(classifier, [examples], classes)
             return classifier
         if not len(examples.codes):
             raise fitting.no_rows_error()
@@ -385,9 +390,24 @@ class Generative(Estimator):
         """log p(x|y), with a column for each of `classes_`."""
         return density.class_log_likelihood(self.classifier_, self._rows(X))
 
-    def is_novel(self, X: Any) -> np.ndarray:
-        """Whether each row is less likely, word for word or cell for cell, than 99% of rows like the learnt ones."""
-        return density.mean_log_density(self.classifier_, self._rows(X)) < novelty.cutoff(self.classifier_)
+    def is_novel(self, X: Any, rate: float = novelty.NOVEL_RATE) -> np.ndarray:
+        """Tell which rows are less likely, word for word or cell for cell, than nearly all left-out rows.
+
+        Parameters
+        ----------
+        X : rows
+            As for `predict`. Dates are ignored.
+        rate : float, default=0.01
+            About this share of rows like the learnt ones is flagged.
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[row % 10] for row in range(100)], ["a", "b"] * 50)
+        >>> model.is_novel([[4], [40]]).tolist()
+        [False, True]
+        """
+        return novelty.Detector(self.classifier_, rate).flags(self._rows(X))
 
     def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, np.ndarray]:
         """`n` new rows and their labels: of the class `label`, or of classes drawn by the priors."""

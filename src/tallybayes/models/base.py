@@ -150,6 +150,10 @@ class Scorer(ABC, Generic[Input]):
         """
         return None
 
+    def left_out_log_density(self, x: Input, left_out: LeftOut, /) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return `log_density` against the tally less each row. By default, against all of it."""
+        return self.log_density(x)
+
     def draw(self, labels: np.ndarray, rng: np.random.Generator, /) -> Any:
         """Draw an input for each label from that density, if there is one."""
         return None

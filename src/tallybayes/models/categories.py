@@ -120,8 +120,11 @@ class CategoryScorer(Scorer[Levels]):
         return self._sum(x, self._weighted, self._weighted_columns)
 
     def left_out(self, x: Levels, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
-        out = np.zeros((len(x.codes), len(x.offsets) if by_view else 1, self.counts.shape[1]))
         weights = np.ones(len(x.offsets)) if by_view else np.array(self.weights)
+        return self._left_out(x, left_out, weights, len(x.offsets) if by_view else 1), False
+
+    def _left_out(self, x: Levels, left_out: LeftOut, weights: np.ndarray, outputs: int) -> np.ndarray:
+        out = np.zeros((len(x.codes), outputs, self.counts.shape[1]))
         # Where a level's rows are all left out it is unknown, unless it was declared.
         support = np.where(self._declared, np.inf, self.counts.sum(axis=1))
         present = np.zeros_like(self._totals)
@@ -142,7 +145,7 @@ class CategoryScorer(Scorer[Levels]):
             *left_out,
             out,
         )
-        return out, False
+        return out
 
     def contributions(self, x: Levels, first: np.ndarray, second: np.ndarray) -> Contributions:
         places = self._cell_places(x)
@@ -155,8 +158,20 @@ class CategoryScorer(Scorer[Levels]):
         table = self.log_probabilities * generative[self._columns, None]
         observed = (x.codes >= 0) & generative
         unknown = observed & (self._places(x)[x.codes + x.offsets] == len(table) - 1)
-        unseen = math.log(self._alpha) - np.log(np.maximum(self._totals, self._alpha))
-        return self._sum(x, table, np.flatnonzero(generative)) + unknown @ unseen, observed.sum(axis=1)
+        return self._sum(x, table, np.flatnonzero(generative)) + unknown @ self._unseen, observed.sum(axis=1)
+
+    def left_out_log_density(self, x: Levels, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
+        generative = np.array(self.likelihood.generative)
+        observed = (x.codes >= 0) & generative
+        support = np.where(self._declared, np.inf, self.counts.sum(axis=1))[self._cell_places(x)]
+        unknown = observed & (support * (1 - 1e-9) <= left_out.weights[:, None])
+        known = self._left_out(x, left_out, generative.astype(float), 1)[:, 0]
+        return known + unknown @ self._unseen, observed.sum(axis=1)
+
+    @property
+    def _unseen(self) -> np.ndarray:
+        """The log-probability of a value that a class never had, columns × classes."""
+        return math.log(self._alpha) - np.log(np.maximum(self._totals, self._alpha))
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[Value] | None]:
         groups = by_class(labels)

@@ -224,6 +224,10 @@ class CountScorer(Scorer[Matrix]):
         orders = gammaln(totals + 1) - times(_with_cells(amounts, gammaln(_cells(amounts) + 1.0)), ones)
         return density + orders, totals[:, 0]
 
+    def left_out_log_density(self, x: Matrix, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
+        density, items = self.log_density(x)
+        return density + self.left_out(x, left_out, True)[0][:, 0] - self._log_likelihood(x), items
+
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
         from scipy.sparse import coo_array
 

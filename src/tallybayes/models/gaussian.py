@@ -179,6 +179,12 @@ class GaussianScorer(Scorer[np.ndarray]):
         density = self.normals(self.likelihood.views[0]._replace(degrees_of_freedom=0.0)).log_likelihood(x)
         return density, np.count_nonzero((x == x) & self.spreads.active, axis=1)
 
+    def left_out_log_density(self, x: np.ndarray, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
+        density, _ = self.normals(self.likelihood.views[0]._replace(degrees_of_freedom=0.0)).left_out(
+            x, left_out
+        )
+        return density, np.count_nonzero((x == x) & self.spreads.active, axis=1)
+
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return self.normals(self.likelihood.views[0]).draw(labels, rng)
 

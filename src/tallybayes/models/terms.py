@@ -194,6 +194,9 @@ class TermScorer(Scorer[Bag]):
     def log_density(self, bag: Bag) -> tuple[np.ndarray, np.ndarray] | None:
         return None if self.likelihood.density is None else self.words.log_density(bag)
 
+    def left_out_log_density(self, bag: Bag, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray] | None:
+        return None if self.likelihood.density is None else self.words.log_density(bag, left_out)
+
     def draw_unseen(self, labels: np.ndarray, rng: np.random.Generator) -> list[list[str]] | None:
         drawn = self.draw(labels, rng)
         share = self.words.unknown_share if drawn else 0.0

@@ -19,6 +19,7 @@ _OPTIONS: dict[str, tuple[dict[str, Json], str]] = {
     "priors": (_BY_CLASS, "The classes' shares. Those not named divide the rest."),
     "adapt_priors": (_FLAG, "Estimate the classes' shares from this request's rows."),
     "flag_novel": (_FLAG, "Say whether each row is unlike those of training."),
+    "novel_rate": (_PROBABILITY, "The share of ordinary rows that flag_novel may flag: 0.01 unless given."),
     "keep_all": (_FLAG, "Copy each row's keys to its answer."),
     "groups": ({"type": ["array", "null"]}, "The name of each row's sequence. By default the rows are one."),
     "filter": (_FLAG, "Judge a row by no later row."),

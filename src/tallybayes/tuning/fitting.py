@@ -9,6 +9,7 @@ import numpy as np
 from tallybayes.classifier import recipes
 from tallybayes.classifier.core import Classifier, TallyFullError
 from tallybayes.classifier.dense_recipes import dense_parts
+from tallybayes.classifier.novelty import probing
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label
 from tallybayes.data.matrices import MatrixSchema
@@ -49,7 +50,10 @@ class LocalData:
         return draw_sample(self._batches())
 
     def tally(self, settings: Settings, max_bytes: int | None) -> Classifier:
-        return Classifier(settings).add_batches(self._batches(), max_bytes)
+        classifier = Classifier(settings)
+        batches = self._batches()
+        noted = probing(classifier, batches, classifier.probes)
+        return classifier.add_batches(list(noted) if isinstance(batches, list) else noted, max_bytes)
 
 
 @remembering()

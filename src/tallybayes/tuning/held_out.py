@@ -5,8 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tallybayes.classifier.backlog import ABSENT, Scored
+from tallybayes.classifier.backlog import ABSENT, NO_DENSITY, Scored
 from tallybayes.classifier.core import BatchStats, Classifier, Inputs
+from tallybayes.classifier.novelty import mean_log_densities
 from tallybayes.data.examples import Examples, places_in
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
@@ -15,6 +16,7 @@ from tallybayes.tuning.leave_one_out import trained, view_log_likelihoods
 from tallybayes.tuning.repeats import Repeats, find_repeats
 
 _MOST_FOLDS = 5
+_DENSITY_ROWS = 1500
 _TINY_CLASS = 10  # rows: a class this small is markedly worse than its rivals for the loss of one
 _MOST_SKIPPED = 0.25  # of the rows; if more have near-repeats, folds are worth their cost
 _HEAVIEST_GROUP = 10.0  # times the median: a text that came a thousand times is still one example
@@ -33,13 +35,17 @@ def score_learnt(classifier: Classifier, sample: Sample, most_rows: int) -> Scor
     sizes = np.bincount(repeats.groups)[repeats.groups]
     units = np.bincount(truth, examples.weights / taken / sizes)
     is_most = examples.weights.sum() > classifier.class_weights.sum() / 2
-    if _are_many(truth, sizes > 1) or (is_most and np.median(units[truth]) <= _TINY_CLASS):
+    are_many = _are_many(truth, sizes > 1)
+    densities = np.full(len(truth), np.nan)
+    if are_many or (is_most and np.median(units[truth]) <= _TINY_CLASS):
         source = classifier
         if not sample.is_whole:
             # The sample can't say which of the other rows are repeats, so the model must do without those.
             source = classifier.blank()
             source.learn([examples], classifier.labels)
-        positions, scores, present = score_groups(source, examples, repeats.groups, most_rows)
+        positions, scores, present = score_groups(
+            source, examples, repeats.groups, most_rows, densities if are_many else None
+        )
     else:
         positions = _chosen((sizes == 1).nonzero()[0], truth, most_rows)
         left_out = LeftOut(truth[positions], taken[positions])
@@ -47,9 +53,23 @@ def score_learnt(classifier: Classifier, sample: Sample, most_rows: int) -> Scor
         present = np.tile(classifier.class_weights > 0, (len(positions), 1))
         own = classifier.class_weights[left_out.labels]
         present[np.arange(len(positions)), left_out.labels] = left_out.weights < (1 - 1e-9) * own
+    if not are_many:  # not by the folds of tiny classes, to which far too many words are unknown
+        some = positions[:: len(positions) // _DENSITY_ROWS + 1]
+        densities[some] = mean_log_densities(
+            classifier, examples.take(some).rows, LeftOut(truth[some], taken[some])
+        )
     weights = _loss_weights(examples, truth, repeats, positions)
     shares = (examples.weights / taken / sizes)[positions]
-    return _scored(classifier, scores, present, truth[positions], weights, shares, sample.keys[positions])
+    return _scored(
+        classifier,
+        scores,
+        present,
+        truth[positions],
+        weights,
+        shares,
+        densities[positions],
+        sample.keys[positions],
+    )
 
 
 def score_unseen(classifier: Classifier, sample: Sample) -> Scored:
@@ -60,22 +80,31 @@ def score_unseen(classifier: Classifier, sample: Sample) -> Scored:
     scores = view_scores(classifier, examples.rows)
     present = classifier.class_weights > 0
     shares = np.ones(len(known))
-    return _scored(classifier, scores, present, truth[known], examples.weights, shares, sample.keys[known])
+    densities = mean_log_densities(classifier, examples.rows)
+    return _scored(
+        classifier, scores, present, truth[known], examples.weights, shares, densities, sample.keys[known]
+    )
 
 
 def score_groups(
-    classifier: Classifier, examples: Examples, groups: np.ndarray, most_rows: int | None = None
+    classifier: Classifier,
+    examples: Examples,
+    groups: np.ndarray,
+    most_rows: int | None = None,
+    densities: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Score learnt rows by stratified folds of whole groups, each fold against the classifier less itself.
 
     Folds are scored until there are `most_rows`. Returns those rows' positions; their scores, rows × views ×
     classes; and which classes the classifier still had for each, rows × classes. The others' scores are void.
+    Some of the rows' mean log-densities are written to `densities`, if it is given.
     """
     fold_of = _assign_folds(examples.codes, groups)
     folds = [(fold_of == fold).nonzero()[0] for fold in np.unique(fold_of)]
     # A copy, since subtracting and adding back leaves rounding errors. Its classes outlast their rows.
     whole = Classifier(replace(classifier.settings, declared=tuple(classifier.labels)))
     whole.add(classifier.stats())
+    whole.guessed = classifier.guessed
 
     def counted(rows: np.ndarray) -> Iterator[BatchStats]:
         if len(rows):
@@ -89,6 +118,9 @@ def score_groups(
             present = np.tile(rest.class_weights > 0, (len(rows), 1))
             scorer = rest if present.any() else classifier
             pieces.append((rows, view_scores(scorer, examples.take(rows).rows), present))
+            if densities is not None:
+                some = rows[:: min(most_rows or len(fold_of), len(fold_of)) // _DENSITY_ROWS + 1]
+                densities[some] = mean_log_densities(scorer, examples.take(some).rows)
         wanted -= len(rows)
         if not wanted:
             break
@@ -169,6 +201,7 @@ def _scored(
     truth: np.ndarray,
     weights: np.ndarray,
     shares: np.ndarray,
+    densities: np.ndarray,
     keys: np.ndarray,
 ) -> Scored:
     # Never the given priors: the biases would learn to cancel them.
@@ -178,4 +211,5 @@ def _scored(
     rows, absent = (~present).nonzero()
     scores[rows, :, absent] = scores[rows, :, present.argmax(axis=1)[rows]]
     log_priors = np.where(present, log_shares, ABSENT)
-    return Scored(scores, log_priors, truth, weights, shares, np.full(len(truth), total), keys)
+    densities = np.where(np.isfinite(densities), densities, NO_DENSITY)
+    return Scored(scores, log_priors, truth, weights, shares, densities, np.full(len(truth), total), keys)

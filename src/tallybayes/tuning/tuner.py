@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from tallybayes.classifier import novelty
-from tallybayes.classifier.backlog import Scored
+from tallybayes.classifier.backlog import NO_DENSITY, Scored
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.coverage import Coverage
 from tallybayes.classifier.estimate import Estimate
+from tallybayes.classifier.typicality import Typicality
 from tallybayes.data.sample import Sample
 from tallybayes.errors import DataError, NotHeldError, TallyBayesError, TallyError
 from tallybayes.models import bayes
@@ -42,8 +43,6 @@ def tune(classifier: Classifier, sample: Sample, learnt: bool = True) -> bool:
     if not is_enough(scored):
         return False
     reweight(classifier, scored)
-    threshold = novelty.cutoff_from(classifier, sample.examples.rows)
-    classifier.rescore(replace(classifier.settings, novelty_threshold=threshold))
     return True
 
 
@@ -119,13 +118,16 @@ def reweight(classifier: Classifier, scored: Scored) -> None:
     )
     by_row = np.tile(blend.weights, (len(is_judged), 1))
     by_row[is_judged] = blend.by_row
+    logs = _log_probabilities(scored, by_row, blend.biases)
     held = float(classifier.class_weights.sum())
     classifier.backlog = None
+    classifier.probes = []
     classifier.rescore(
         replace(
             settings.reweighted(blend.weights),
             biases=tuple(zip(classifier.labels, blend.biases.tolist(), strict=True)),
-            estimate=assess(classifier, scored, by_row, blend.biases),
+            estimate=_estimate(classifier, scored, logs),
+            typicality=_typicality(classifier, scored, logs),
             tuned_on=minority_weight(classifier),
             retune_at=None if settings.retune_at is None else RETUNING_GROWTH * held,
         )
@@ -133,10 +135,29 @@ def reweight(classifier: Classifier, scored: Scored) -> None:
 
 
 def assess(classifier: Classifier, scored: Scored, weights: np.ndarray, biases: np.ndarray) -> Estimate:
-    """Measure a blend on left-out scores. `weights` are one for each view, or rows × views."""
+    """Measure a blend of these weights and biases on left-out scores."""
+    return _estimate(classifier, scored, _log_probabilities(scored, weights, biases))
+
+
+def reassess(classifier: Classifier, scored: Scored) -> tuple[Estimate, Typicality | None]:
+    """Measure the blend as it is, and how typical it finds new rows, on left-out scores."""
+    logs = _log_probabilities(scored, classifier.settings.weights, classifier.parameters.biases)
+    return _estimate(classifier, scored, logs), _typicality(classifier, scored, logs)
+
+
+def _log_probabilities(scored: Scored, weights: np.ndarray, biases: np.ndarray) -> np.ndarray:
+    """Blend the scores by `weights`, which are one for each view, or rows × views."""
     weights = np.broadcast_to(weights, scored.scores.shape[:2])
     blended = np.einsum("rvc,rv->rc", scored.scores, weights, dtype=float, order="C")
-    logs = bayes.posterior(blended, scored.log_priors.astype(float), biases, bayes.Output.LOG_PROBABILITY)
+    return bayes.posterior(blended, scored.log_priors.astype(float), biases, bayes.Output.LOG_PROBABILITY)
+
+
+def _typicality(classifier: Classifier, scored: Scored, logs: np.ndarray) -> Typicality | None:
+    rows = scored.is_judged & (scored.densities < NO_DENSITY)
+    return novelty.blend_typicality(classifier, scored.densities[rows], logs[rows])
+
+
+def _estimate(classifier: Classifier, scored: Scored, logs: np.ndarray) -> Estimate:
     judged = scored.is_judged
     hits = np.where((logs.argmax(axis=1) == scored.truth) & judged, scored.weights, 0.0)
     losses = np.minimum(-logs[np.arange(len(logs)), scored.truth], _WORST_LOSS)

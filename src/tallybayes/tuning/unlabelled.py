@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.classifier.backlog import Scored
-from tallybayes.classifier.core import BatchStats, Classifier
+from tallybayes.classifier.core import BatchStats, Classifier, Probe
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, places_in
 from tallybayes.data.rows import Rows
@@ -91,6 +91,11 @@ def learn_unlabelled(classifier: Classifier, labelled: Sample, batches: Batches)
     if outcome.used:
         reading = _count_all(classifier, settings, pool, training, batches)
         _calibrate(classifier, reading, training, scored, is_tuned)
+        # Far fewer words are unknown now, so what is novel must be measured afresh.
+        classifier.settings = replace(classifier.settings, typicality=None)
+        classifier.probes = [
+            Probe(labelled.first(_JUDGED_ROWS).examples, float(classifier.class_weights.sum()))
+        ]
     return outcome
 
 

@@ -5,9 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from tallybayes.classifier import novelty
 from tallybayes.classifier.backlog import Backlog, Scored
-from tallybayes.classifier.core import BatchStats, Classifier
+from tallybayes.classifier.core import BatchStats, Classifier, Probe
+from tallybayes.classifier.held_rows import are_repeats
 from tallybayes.classifier.settings import Settings
+from tallybayes.classifier.typicality import MOST_SCORES
 from tallybayes.data.examples import Examples, Label
 from tallybayes.data.sample import Sample, Sampler, row_keys
 from tallybayes.embedding.memory import remembering
@@ -20,6 +23,7 @@ _SMALL_BATCH = 0.2  # of the rows held: the model before such a batch is much li
 _OLDEST = 1 / 3  # scores by a model of a smaller share of the rows say little about this one
 _REASSESSING_GROWTH = 1.2
 _FEWEST_ROWS_TO_ASSESS = 30
+_AMPLE_FOR_NOVELTY = 300
 _WELL_FOUNDED = 100  # rows outside the commonest class
 _OUTGROWN = 4.0
 _MOST_LACKING = 0.2  # of the classes
@@ -32,9 +36,20 @@ def learn(
 ) -> None:
     """Learn all of the rows or, if any is at fault, none. A blend retunes once its rows have doubled."""
     settings = classifier.settings
-    if not (retune and settings.is_blend and settings.retune_at is not None):
+    is_retuning = retune and settings.is_blend and settings.retune_at is not None
+    probes: list[Probe] = []
+    if not (is_retuning and settings.tuned_on):
+        noted = novelty.probing(classifier, batches, probes)
+        batches = list(noted) if isinstance(batches, list) else noted
+    if is_retuning:
+        _learn_and_score(classifier, batches, classes)
+    else:
         classifier.learn(batches, classes)
-        return
+    if probes and not (is_retuning and classifier.settings.tuned_on):
+        classifier.probes = (classifier.probes + probes)[-MOST_SCORES:]
+
+
+def _learn_and_score(classifier: Classifier, batches: Iterable[Examples], classes: Sequence[Label]) -> None:
     stats, sample = _count_and_sample(classifier, batches)
     before = classifier.class_weights.sum()
     if sample is None or len({*classifier.labels, *stats.present}) > tuner.MOST_CLASSES:
@@ -45,6 +60,7 @@ def learn(
         classifier.add(stats, classes)
         pieces = [fresh.numbered_as(classifier.labels)] if fresh else []
     else:
+        repeats = sample.keys[are_repeats(classifier, sample.examples.rows)]
         classifier.add(stats, classes)
         is_due = _is_due(classifier)
         most = tuner.rows_to_score(classifier, sample) if is_due else _backlog_rows(classifier)
@@ -52,9 +68,11 @@ def learn(
         scored = scored._replace(
             weights=scored.weights * (sample.examples.weights.mean() / scored.weights.mean())
         )
+        if len(repeats):
+            scored = scored.take(~np.isin(scored.keys, repeats))
         pieces = [scored if is_due else scored.compacted()]
     _replace_released_weights(classifier)
-    if pieces:
+    if pieces and len(pieces[0].truth):
         _use(classifier, pieces[0])
 
 
@@ -69,6 +87,8 @@ def forget(classifier: Classifier, batches: Iterable[Examples]) -> None:
             yield batch
 
     before = classifier.class_weights.sum()
+    if not classifier.settings.typicality or sum(probe.weight for probe in classifier.probes) > before / 10:
+        novelty.score_probes(classifier)  # while the model still holds them
     classifier.forget(noted() if backlog else batches)
     settings = classifier.settings
     if not settings.is_blend:
@@ -93,6 +113,8 @@ def merge_in(classifier: Classifier, other: Classifier) -> None:
     if ours.is_blend and _foundation(theirs) > _foundation(ours):
         classifier.rescore(ours.tuned_like(theirs))
         classifier.backlog = other.backlog
+    elif not ours.typicality:
+        classifier.settings = replace(ours, typicality=theirs.typicality)
     _replace_released_weights(classifier)
 
 
@@ -130,7 +152,10 @@ def _score_before_learning(classifier: Classifier, sample: Sample) -> Backlog | 
     count = min(int((sample.keys <= rate * 2.0**64).sum()), most)
     if not count or np.count_nonzero(classifier.class_weights) < 2:
         return None
-    return Backlog.of(classifier.labels, score_unseen(classifier, sample.first(count)).compacted())
+    sample = sample.first(count)
+    repeats = sample.keys[are_repeats(classifier, sample.examples.rows)]
+    scored = score_unseen(classifier, sample)
+    return Backlog.of(classifier.labels, scored.take(~np.isin(scored.keys, repeats)).compacted())
 
 
 def _use(classifier: Classifier, fresh: Scored) -> None:
@@ -157,10 +182,12 @@ def _use(classifier: Classifier, fresh: Scored) -> None:
     if is_dated and rows >= _FEWEST_ROWS_TO_ASSESS and tuner.is_enough(scored):
         representative = _representative(classifier, scored)
         if representative and not _shows_memory(classifier, representative):
-            estimate = tuner.assess(
-                classifier, representative, settings.weights, classifier.parameters.biases
-            )
-            classifier.settings = replace(settings, estimate=estimate)
+            estimate, typicality = tuner.reassess(classifier, representative)
+            if settings.typicality and len(typicality or ()) < min(
+                len(settings.typicality), _AMPLE_FOR_NOVELTY
+            ):
+                typicality = settings.typicality
+            classifier.settings = replace(settings, estimate=estimate, typicality=typicality)
 
 
 def _retune(classifier: Classifier, scored: Scored) -> None:
