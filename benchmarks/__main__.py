@@ -15,6 +15,7 @@ SECTIONS = (
     "text",
     "arrays",
     "accuracy",
+    "robustness",
     "tuning",
     "methods",
     "sequences_and_sets",

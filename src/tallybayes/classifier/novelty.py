@@ -28,6 +28,10 @@ _ENTROPY_WEIGHT = 1.5  # in deviations of the density: about as much as the entr
 class Detector:
     """A classifier's test for novelty, which flags about `rate` of the rows that are like its own."""
 
+    _classifier: Classifier
+    _entropy_weight: float
+    _threshold: float
+
     def __init__(self, classifier: Classifier, rate: float = NOVEL_RATE) -> None:
         require_density(classifier)
         if not isinstance(rate, Real) or not 0 < float(rate) < 1:
