@@ -83,7 +83,12 @@ class Settings:
     def reweighted(self, weights: np.ndarray) -> "Settings":
         bounds = np.cumsum([len(part.weights) for part in self.parts])[:-1]
         by_part = zip(self.parts, np.split(weights, bounds), strict=True)
-        return replace(self, parts=tuple(replace(part, weights=tuple(own.tolist())) for part, own in by_part))
+        return replace(
+            self,
+            parts=tuple(
+                replace(part, weights=tuple(part_weights.tolist())) for part, part_weights in by_part
+            ),
+        )
 
     def require_whole(self) -> None:
         """Refuse what a compact model can't do."""

@@ -248,7 +248,7 @@ def _leave_out(
     own_scores = np.empty(table.shape)
     scored_for = np.full(table.shape, -1.0)
     for row in range(len(codes)):
-        own = U(labels[row])
+        true_class = U(labels[row])
         weight = weights[row]
         for column in range(codes.shape[1]):
             if codes[row, column] < 0:
@@ -256,16 +256,16 @@ def _leave_out(
             place = U(places[U(offsets[column] + codes[row, column])])
             if support[place] * (1 - RELATIVE_TOLERANCE) <= weight:
                 continue
-            if scored_for[place, own] != weight:
-                held = counts[place, own]
-                whole = present[column, own]
+            if scored_for[place, true_class] != weight:
+                held = counts[place, true_class]
+                whole = present[column, true_class]
                 held = (held - weight) * (held - weight > RELATIVE_TOLERANCE * held)
                 whole = (whole - weight) * (whole - weight > RELATIVE_TOLERANCE * whole)
-                own_scores[place, own] = math.log((held + alpha) / (whole + smoothing[column]))
-                scored_for[place, own] = weight
+                own_scores[place, true_class] = math.log((held + alpha) / (whole + smoothing[column]))
+                scored_for[place, true_class] = weight
             view = U(min(column, out.shape[1] - 1))
             share = column_weights[column]
-            before = out[row, view, own]
+            before = out[row, view, true_class]
             for label in range(table.shape[1]):
                 out[row, view, label] += share * table[place, label]
-            out[row, view, own] = before + share * own_scores[place, own]
+            out[row, view, true_class] = before + share * own_scores[place, true_class]

@@ -176,8 +176,8 @@ class CountScorer(Scorer[Matrix]):
         lookup = self._lookup
         amounts, is_missing = likelihood.read(_without_repeats(x))
         fractional = likelihood.presence and likelihood.threshold is None and (_cells(amounts) % 1).any()
-        has_gaps = is_missing is not None or (self.tally.missing is not None and self.tally.missing.any())
-        if isinstance(likelihood.alpha, tuple) or likelihood.normalised or fractional or has_gaps:
+        has_missing = is_missing is not None or (self.tally.missing is not None and self.tally.missing.any())
+        if isinstance(likelihood.alpha, tuple) or likelihood.normalised or fractional or has_missing:
             return (self._log_likelihood(x) if by_view else self.log_likelihood(x, False))[:, None], True
         cells = _as_sparse(amounts)
         columns = cells.indices.astype(np.int32, copy=False)

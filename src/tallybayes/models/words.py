@@ -87,15 +87,15 @@ class WordDensity:
         return float((self.overall == 1).sum() / max(self._totals.sum(), 1))
 
     def counts(self, label: int) -> np.ndarray:
-        own = self._words.classes == label
-        return np.bincount(self._words.owners[own], self._words.counts[own], self.size)
+        is_of_class = self._words.classes == label
+        return np.bincount(self._words.owners[is_of_class], self._words.counts[is_of_class], self.size)
 
     def top_words(self, label: int, most: int) -> list[tuple[str, float]]:
         """A class's most telling words, each with its log-ratio against the other classes."""
-        own = self.counts(label)
-        rest = self.overall - own
-        ratios = np.log((own + 0.5) / (own + 0.5).sum()) - np.log((rest + 0.5) / (rest + 0.5).sum())
-        merit = ratios * np.log1p(own)  # a ratio alone would favour words seen once
+        in_class = self.counts(label)
+        rest = self.overall - in_class
+        ratios = np.log((in_class + 0.5) / (in_class + 0.5).sum()) - np.log((rest + 0.5) / (rest + 0.5).sum())
+        merit = ratios * np.log1p(in_class)  # a ratio alone would favour words seen once
         chosen = np.argpartition(-merit, min(most, self.size - 1))[:most] if self.size else np.zeros(0, int)
         chosen = chosen[merit[chosen] > 0]
         chosen = chosen[np.argsort(-ratios[chosen], kind="stable")]
