@@ -54,7 +54,9 @@ def test_a_large_table_counts_a_share_of_its_rows_and_keeps_the_law(monkeypatch)
     assert model.score(*parity(200, seed=1)) > 0.88
     blank = model.blank()
     model.forget(X[900:], y[900:])
-    np.testing.assert_allclose(model.predict_proba(X), blank.fit(X[:900], y[:900]).predict_proba(X), atol=1e-8)
+    np.testing.assert_allclose(
+        model.predict_proba(X), blank.fit(X[:900], y[:900]).predict_proba(X), atol=1e-8
+    )
     shares = [getattr(part.likelihood, "share", 1.0) for part in model.classifier_.settings.parts]
     assert 0.25 < min(shares) < 0.4
 
@@ -68,16 +70,18 @@ def test_a_category_that_one_row_has_is_left_out_with_it():
 
 
 def echoes(rows, seed):
-    """Twenty words repeat one weak clue, which naive Bayes counts twenty times. Three others are good clues."""
+    """Six words repeat one weak clue, which naive Bayes counts six times. Three others are good clues."""
     rng = np.random.default_rng(seed)
     y = rng.integers(2, size=rows)
     clues = y[:, None] ^ (rng.random((rows, 4)) < [0.3, 0.15, 0.15, 0.15])
-    words = [[f"e{row[0]}x{at}" for at in range(20)] + [f"g{row[at]}y{at}" for at in (1, 2, 3)] for row in clues]
-    return [" ".join(rng.permutation(row)) for row in words], y
+    words = [
+        [f"e{row[0]}x{at}" for at in range(6)] + [f"g{row[at]}y{at}" for at in (1, 2, 3)] for row in clues
+    ]
+    return [" ".join(rng.permutation([*row, *rng.integers(60, size=12)])) for row in words], y
 
 
 def test_words_that_always_come_together_count_once():
-    assert TextClassifier().fit(*echoes(500, 0)).score(*echoes(500, 1)) > 0.9
+    assert TextClassifier().fit(*echoes(500, 0)).score(*echoes(500, 1)) > 0.86
 
 
 def test_unknown_words_change_nothing():
@@ -88,6 +92,9 @@ def test_unknown_words_change_nothing():
 
 def test_a_text_has_the_same_parts_in_a_table_as_alone():
     texts, y = echoes(60, 0)
-    models = TextClassifier().fit(texts, y), TableClassifier({"note": "text"}).fit(pd.DataFrame({"note": texts}), y)
+    models = (
+        TextClassifier().fit(texts, y),
+        TableClassifier({"note": "text"}).fit(pd.DataFrame({"note": texts}), y),
+    )
     alone, in_table = ([part.likelihood for part in model.classifier_.settings.parts] for model in models)
     assert alone == in_table

@@ -74,5 +74,5 @@ def _sum_n_log_n(counts: np.ndarray) -> float:
 def _share(sample: Sample) -> float:
     """Return the share of rows to count. Equal rows of one chunk cost no more than one of them."""
     chunks = max(sample.rows_seen / _CHUNK_ROWS, 1.0)
-    distinct = chunks * -np.expm1(-sample.copies / chunks).sum() / sample.copies.sum()
+    distinct = chunks * (1 - (1 - 1 / chunks) ** sample.copies).sum() / sample.copies.sum()
     return min(_COUNTED_ROWS / float(distinct * sample.rows_seen), 1.0)
