@@ -146,6 +146,12 @@ def _share(value: object, name: str) -> float:
     return share
 
 
+def _shrinkage(value: object, name: str) -> float | str:
+    if isinstance(value, str) and value != "auto":
+        raise TallyBayesError(f"{name} must be a number of rows or 'auto', not {value!r}")
+    return value if isinstance(value, str) else _amount(value, name)
+
+
 def _shrinkage_share(value: object, name: str) -> float | str:
     return "auto" if value == "auto" else _share(value, "shrinkage")
 
@@ -206,7 +212,7 @@ class Options:
     bins: int | tuple[tuple[str, int | tuple[float, ...]], ...] | None = _counting(None, _bins)
     binning: str = _counting("quantile", partial(choice, choices=BINNINGS))
     # Gaussians
-    shrinkage: float = _scoring(0.0, _amount)
+    shrinkage: float | str = _scoring(0.0, _shrinkage)
     var_smoothing: float = _scoring(1e-9, _amount)
     n_components: int | None = _scoring(None, _whole)
     # LinearDiscriminantAnalysis and QuadraticDiscriminantAnalysis, which alone have a solver

@@ -85,7 +85,9 @@ def needs_whole_sample(options: Options, schema: TableSchema) -> bool:
     kinds = {column.kind for column in schema.columns}
     chooses_bins = options.kind == "categorical" or (options.kind in EVENT_MODELS and DATE in kinds)
     return (
-        options.kind == "auto" or options.bins is not None or (chooses_bins and bool(kinds & {NUMBER, DATE}))
+        "auto" in (options.kind, options.shrinkage)
+        or options.bins is not None
+        or (chooses_bins and bool(kinds & {NUMBER, DATE}))
     )
 
 

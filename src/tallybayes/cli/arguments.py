@@ -113,6 +113,13 @@ def add_table_output(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def _shrinkage(text: str) -> float | str:
+    try:
+        return text if text == "auto" else float(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor auto") from None
+
+
 def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> None:
     group = parser.add_argument_group("the model")
     group.add_argument(
@@ -141,7 +148,9 @@ def add_model_options(parser: argparse.ArgumentParser, kinds: bool = True) -> No
     group.add_argument(
         "--hash-slots", metavar="N", type=int, help="hash terms into N slots (default: only if huge)"
     )
-    group.add_argument("--shrinkage", metavar="ROWS", type=float, help="pseudo-rows that steady a covariance")
+    group.add_argument(
+        "--shrinkage", metavar="ROWS", type=_shrinkage, help="pseudo-rows that steady a covariance, or auto"
+    )
     group.add_argument(
         "--bins", action="append", help="N for all numbers, or NAME=N, or NAME=EDGE,EDGE,...; repeatable"
     )

@@ -1,6 +1,6 @@
 """Gaussian discriminant analysis."""
 
-from typing import Self
+from typing import Self, cast
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -10,7 +10,7 @@ from tallybayes.estimators.base import Generative
 from tallybayes.estimators.matrix import MatrixEstimator
 from tallybayes.models import bayes
 from tallybayes.models.fisher import Projection
-from tallybayes.models.gaussian import PER_CLASS, SHARED
+from tallybayes.models.gaussian import PER_CLASS, SHARED, GaussianLikelihood
 from tallybayes.models.multivariate import FullNormals
 from tallybayes.models.spreads import LOG_TWO_PI
 from tallybayes.options import Options, choice
@@ -25,8 +25,9 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
     ----------
     covariance : {"shared", "per_class"}, default="shared"
         One covariance for all classes (LDA), or one for each (QDA).
-    shrinkage : float, default=0.0
-        A number of pseudo-rows with independent columns, added to each covariance.
+    shrinkage : float or "auto", default=0.0
+        A number of pseudo-rows with independent columns, added to each covariance. With "auto", `fit` or the
+        first `partial_fit` chooses it by leave-one-out, as `shrinkage_`.
     priors : array-like of shape (n_classes,) or dict, default=None
         The classes' probabilities, if not their shares of the rows.
     prior_alpha : float, default=0.0
@@ -44,7 +45,7 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
     def __init__(
         self,
         covariance: str = SHARED,
-        shrinkage: float = 0.0,
+        shrinkage: float | str = 0.0,
         priors: Priors = None,
         *,
         prior_alpha: float = 0.0,
@@ -81,6 +82,11 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
     @property
     def priors_(self) -> np.ndarray:
         return self.class_prior_
+
+    @property
+    def shrinkage_(self) -> float:
+        """The number of pseudo-rows in use."""
+        return cast(GaussianLikelihood, self.classifier_.settings.parts[0].likelihood).views[0].shrinkage
 
     @property
     def means_(self) -> np.ndarray:

@@ -32,7 +32,7 @@ class TableClassifier(FewLabels):
         bins: Any = None,
         binning: str = "quantile",
         alpha: float = 1.0,
-        shrinkage: float = 0.0,
+        shrinkage: float | str = 0.0,
         priors: Any = None,
         prior_alpha: float = 0.0,
         hash_slots: int | None = None,

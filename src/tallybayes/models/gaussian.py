@@ -72,7 +72,10 @@ class GaussianLikelihood(Likelihood[np.ndarray, Moments]):
         return GaussianScorer(self, tally, weights)
 
     def rescored(self, options: Options) -> Self:
-        view = self.views[0]._replace(shrinkage=options.shrinkage)
+        shrinkage = options.shrinkage
+        if isinstance(shrinkage, str):  # as fitting chose it or, until then, a row for each column
+            shrinkage = self.views[0].shrinkage or float(self.width)
+        view = self.views[0]._replace(shrinkage=shrinkage)
         return replace(self, views=(view,), floor=max(options.var_smoothing, 1e-15))
 
     def settled(self, tally: DenseTally[Moments]) -> Self:

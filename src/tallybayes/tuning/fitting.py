@@ -19,6 +19,7 @@ from tallybayes.data.text import TextSchema
 from tallybayes.embedding.memory import remembering
 from tallybayes.errors import DataError
 from tallybayes.options import TABLE, Options
+from tallybayes.tuning.shrinkage import choose_shrinkage
 from tallybayes.tuning.tuner import settle, tune
 
 if TYPE_CHECKING:
@@ -43,8 +44,12 @@ class LocalData:
     def __init__(self, batches: Callable[[], Iterable[Examples]]) -> None:
         self._batches = batches
 
+    def first_batch(self) -> Examples:
+        """Return the first rows. A matrix, which has no sample, is always one local batch."""
+        return next(iter(self._batches()))
+
     def head(self) -> Sample:
-        return Sample.of(next(iter(self._batches())).cut(slice(0, SAMPLE_ROWS)))
+        return Sample.of(self.first_batch().cut(slice(0, SAMPLE_ROWS)))
 
     def sample(self) -> Sample:
         return draw_sample(self._batches())
@@ -93,6 +98,9 @@ def fit(
         settle(classifier)
         if tuned:
             tune(classifier, sample)
+    elif options.shrinkage == "auto":
+        settle(classifier)
+        choose_shrinkage(classifier, sample.examples if sample else cast(LocalData, data).first_batch())
     return classifier
 
 
@@ -115,7 +123,7 @@ def no_rows_error() -> DataError:
 
 def chooses_settings(options: Options) -> bool:
     """Whether fitting does more than count."""
-    return options.kind == "auto" or options.input == TABLE or options.shrinkage > 0
+    return options.kind == "auto" or options.input == TABLE or options.shrinkage != 0
 
 
 def choose_settings(

@@ -27,11 +27,13 @@ def choose_shrinkage(classifier: Classifier, examples: Examples) -> None:
         return
     judged = examples.take(rows)
     settings = classifier.settings
+    # A class's own covariance narrows without the row, which would give the label away: judge its density.
+    form = bayes.Output.JOINT if settings.options.kind == "qda" else bayes.Output.LOG_PROBABILITY
 
     @cache
     def loss(shrinkage: float) -> float:
         classifier.rescore(_shrunk(settings, shrinkage))
-        logs, _ = leave_one_out(classifier, judged, bayes.Output.LOG_PROBABILITY)
+        logs, _ = leave_one_out(classifier, judged, form)
         return -float(logs[np.arange(len(rows)), labels[rows]] @ judged.weights)
 
     best = min(_CANDIDATES, key=loss)
