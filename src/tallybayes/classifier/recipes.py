@@ -24,10 +24,10 @@ COVARIANCES = {"gaussian": DIAGONAL, "gda": SHARED, "qda": PER_CLASS}
 Dictionary = tuple[tuple[str, ...], ...] | None
 
 # A blend reads each row as unit-length log counts, so that long texts neither dominate nor seem surer.
-# Each space comes with its weight before tuning. Runs of characters are many, and add most on
-# short texts, so only a text's opening is read for them.
+# Each space comes with its weight before tuning. Pairs and runs of characters are many, and a long text's
+# single words leave them little to add, so only its opening is read for them.
 WORDS = TermSpace(1, 1, (UNIT, COUNT)), 0.7
-PAIRS = TermSpace(2, 2, (UNIT,)), 0.3
+PAIRS = TermSpace(2, 2, (UNIT,), opening=256), 0.3
 CHARACTER_RUNS = TermSpace(1, 1, (UNIT,), opening=64, characters=4), 0.3
 OPENING = TermSpace(1, 1, (UNIT,), opening=8), 0.1  # a title or subject says more than the rest
 # One term's share of a row is about 0.1. The complement copes better with unequal classes, and so starts higher.

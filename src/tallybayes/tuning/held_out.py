@@ -38,13 +38,14 @@ def score_learnt(classifier: Classifier, sample: Sample, most_rows: int) -> Scor
     are_many = _are_many(truth, sizes > 1)
     densities = np.full(len(truth), np.nan)
     if are_many or (is_most and np.median(units[truth]) <= _TINY_CLASS):
-        source = classifier
-        if not sample.is_whole:
-            # The sample can't say which of the other rows are repeats, so the model must do without those.
-            source = classifier.blank()
-            source.learn([examples], classifier.labels)
+        # A sample can't say which of the other rows are repeats, so the model must do without those.
         positions, scores, present = score_groups(
-            source, examples, repeats.groups, most_rows, densities if are_many else None
+            classifier,
+            examples,
+            repeats.groups,
+            most_rows,
+            densities if are_many else None,
+            alone=not sample.is_whole,
         )
     else:
         positions = _chosen((sizes == 1).nonzero()[0], truth, most_rows)
@@ -92,8 +93,11 @@ def score_groups(
     groups: np.ndarray,
     most_rows: int | None = None,
     densities: np.ndarray | None = None,
+    alone: bool = False,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Score learnt rows by stratified folds of whole groups, each fold against the classifier less itself.
+
+    If `alone`, the classifier's other rows are set aside too.
 
     Folds are scored until there are `most_rows`. Returns those rows' positions; their scores, rows × views ×
     classes; and which classes the classifier still had for each, rows × classes. The others' scores are void.
@@ -103,7 +107,10 @@ def score_groups(
     folds = [(fold_of == fold).nonzero()[0] for fold in np.unique(fold_of)]
     # A copy, since subtracting and adding back leaves rounding errors. Its classes outlast their rows.
     whole = Classifier(replace(classifier.settings, declared=tuple(classifier.labels)))
-    whole.add(classifier.stats())
+    if alone:
+        whole.add_batches([examples])
+    else:
+        whole.add(classifier.stats())
     whole.guessed = classifier.guessed
 
     def counted(rows: np.ndarray) -> Iterator[BatchStats]:
