@@ -111,7 +111,7 @@ def score_groups(
         whole.add_batches([examples])
     else:
         whole.add(classifier.stats())
-    whole.guessed = classifier.guessed
+        whole.guessed = classifier.guessed
 
     def counted(rows: np.ndarray) -> Iterator[BatchStats]:
         if len(rows):
