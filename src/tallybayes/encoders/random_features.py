@@ -5,6 +5,7 @@ place, and is a tent function of the result: 127 at a random point, falling to 0
 numbers, so a row's features are the same in any batch and on any machine.
 """
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -135,11 +136,7 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
         """Return columns × rows as the features read them: the standardised numbers, then the keys."""
         inputs = np.empty((len(numbers) + len(keys), keys.shape[1]), np.int32)
         inputs[len(numbers) :] = keys
-        tamed = np.empty(numbers.shape)
-        _centre(tamed.size, np.ascontiguousarray(numbers), self._scalings, tamed)
-        _standardise(
-            tamed.size, np.arcsinh(tamed, out=tamed), self._scalings, inputs
-        )  # NumPy's is vectorised
+        _standardise(4 * numbers.size, np.ascontiguousarray(numbers), self._scalings, inputs)
         return inputs
 
     @cached_property
@@ -237,21 +234,18 @@ def _key(column: str, category: str) -> int:
 
 
 @kernel
-def _centre(numbers: np.ndarray, scalings: np.ndarray, out: np.ndarray) -> None:
+def _standardise(numbers: np.ndarray, scalings: np.ndarray, out: np.ndarray) -> None:
     for column in range(len(numbers)):
         median = scalings[column, 0]
         spread = scalings[column, 1]
-        for row in range(numbers.shape[1]):
-            out[column, row] = (numbers[column, row] - median) / spread
-
-
-@kernel
-def _standardise(tamed: np.ndarray, scalings: np.ndarray, out: np.ndarray) -> None:
-    for column in range(len(tamed)):
         mean = scalings[column, 2]
         deviation = scalings[column, 3]
-        for row in range(tamed.shape[1]):
-            standard = (tamed[column, row] - mean) / deviation
+        for row in range(numbers.shape[1]):
+            centred = (numbers[column, row] - median) / spread
+            size = abs(centred)
+            # This is asinh, less the care for tiny values that makes that slow. The result is rounded anyway.
+            root = math.sqrt(size * size + 1) if size < 1e100 else size
+            standard = (math.copysign(math.log(size + root), centred) - mean) / deviation
             standard = standard if standard == standard else 0.0  # a missing number is read as the mean
             out[column, row] = np.rint(min(max(standard, -_FARTHEST), _FARTHEST) * _INPUT_UNIT)
 
