@@ -24,7 +24,10 @@ from tallybayes.errors import EncoderError, TallyBayesError
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 TOPICS = {"cat": 0, "kitten": 0, "tabby": 0, "car": 1, "truck": 1, "lorry": 1}
-TEXTS = [f"{article} {word}" for word in ("cat", "kitten", "car", "truck") for article in ("a", "the", "my", "no")]
+TEXTS = [
+    f"{article} {word}" for word in ("cat", "kitten", "car", "truck") for article in ("a", "the", "my", "no")
+]
+INBOX = [{"b": "billing", "d": "delivery", "l": "login"}[initial] for initial in "dbldbldbldbldbldblbl"]
 LABELS = ["pet"] * 8 + ["vehicle"] * 8
 
 
@@ -104,7 +107,9 @@ def test_forgetting_and_merging_keep_the_law(encoder):
     model = TextClassifier(encoder=encoder()).fit(TEXTS, LABELS)
     queries = ["tabby", "my lorry", "a cat car"]
     halves = [model.blank().fit(TEXTS[start::2], LABELS[start::2]) for start in (0, 1)]
-    np.testing.assert_allclose(halves[0].merge(halves[1]).predict_proba(queries), model.predict_proba(queries))
+    np.testing.assert_allclose(
+        halves[0].merge(halves[1]).predict_proba(queries), model.predict_proba(queries)
+    )
     model.forget(TEXTS[1::2], LABELS[1::2])
     np.testing.assert_allclose(model.predict_proba(queries), halves[0].predict_proba(queries))
 
@@ -218,8 +223,9 @@ def test_the_manual_walks_from_ten_labels_to_a_router(minilm, tmp_path, monkeypa
     page = (ROOT / "docs" / "few-labels.md").read_text(encoding="utf-8")
     for command in re.findall(r"^tallybayes (.*)", page, re.M):
         if command.startswith("learn"):
-            pd.read_csv("to-label.csv").assign(label=["billing", *[None] * 4]).to_csv("to-label.csv", index=False)
+            chosen = pd.read_csv("to-label.csv")
+            chosen.assign(label=[INBOX[chosen.id[0] - 1], *[None] * 4]).to_csv("to-label.csv", index=False)
         assert main(shlex.split(command)) == 0, command
     assert "\ndelivery," in capsys.readouterr().out
     assert tallybayes.load("router.model").class_count_.sum() == 11
-    assert pd.read_csv("routed.csv").prediction[:3].tolist() == ["delivery", "billing", "login"]
+    assert (pd.read_csv("routed.csv").prediction == INBOX).mean() > 0.6

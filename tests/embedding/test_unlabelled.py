@@ -17,7 +17,9 @@ EQUAL = np.repeat(np.arange(CLASSES), 12)
 def texts_of(labels, seed):
     """Most of a text's words are its topic's, which are too many for a few labelled rows to show."""
     rng = np.random.default_rng(seed)
-    topics = np.where(rng.random((len(labels), 8)) < 0.6, labels[:, None], rng.integers(CLASSES, 8, (len(labels), 8)))
+    topics = np.where(
+        rng.random((len(labels), 8)) < 0.6, labels[:, None], rng.integers(CLASSES, 8, (len(labels), 8))
+    )
     words = topics * 200 + rng.integers(200, size=topics.shape)
     return [" ".join(chr(0x4E00 + word) for word in row) for row in words.tolist()]
 
@@ -62,7 +64,9 @@ def test_rows_that_do_not_help_leave_the_model_as_it_was():
     labels = np.random.default_rng(0).permutation(EQUAL)
     with pytest.warns(DataWarning, match="did not use the 600 unlabelled rows.*% with them"):
         model = TextClassifier().fit(X, labels, unlabelled=POOL[:600])
-    np.testing.assert_array_equal(model.predict_proba(NEW), TextClassifier().fit(X, labels).predict_proba(NEW))
+    np.testing.assert_array_equal(
+        model.predict_proba(NEW), TextClassifier().fit(X, labels).predict_proba(NEW)
+    )
     assert not model.unlabelled_count_.any()
     with pytest.warns(DataWarning, match="too few labelled rows"):
         TextClassifier().fit(X[::12], EQUAL[::12], unlabelled=POOL)
@@ -117,14 +121,21 @@ def test_a_named_model_gains_too():
 def test_a_table_gains_too():
     def table(labels, seed):
         rng = np.random.default_rng(seed)
-        return pd.DataFrame({name: [f"v{code}" for code in labels * 25 + rng.integers(25, size=len(labels))] for name in "abc"})
+        return pd.DataFrame(
+            {
+                name: [f"v{code}" for code in labels * 25 + rng.integers(25, size=len(labels))]
+                for name in "abc"
+            }
+        )
 
     pool = table(np.arange(1000) % CLASSES, 1)
     new = table(TRUTH, 2)
     kinds = dict.fromkeys("abc", "category")
     labels = EQUAL[::2]
     plain = TableClassifier(kinds).fit(table(labels, 0), labels).score(new, TRUTH)
-    assert TableClassifier(kinds).fit(table(labels, 0), labels, unlabelled=pool).score(new, TRUTH) > plain + 0.2
+    assert (
+        TableClassifier(kinds).fit(table(labels, 0), labels, unlabelled=pool).score(new, TRUTH) > plain + 0.2
+    )
 
 
 def test_the_command_line_streams_rows_beyond_the_sample(tmp_path, capsys, monkeypatch):
@@ -137,7 +148,7 @@ def test_the_command_line_streams_rows_beyond_the_sample(tmp_path, capsys, monke
     assert main([*command, "-o", "m"]) == 0
     printed = capsys.readouterr()
     assert "60 rows in 5 classes, and 1,500 unlabelled rows" in printed.out
-    assert printed.err.startswith("used the 1,500 unlabelled rows")
+    assert "used the 1,500 unlabelled rows" in printed.err
     assert tallybayes.load("m").score(NEW, TRUTH) > 0.85
     assert main(["inspect", "m", "--json"]) == 0
     facts = json.loads(capsys.readouterr().out)

@@ -15,6 +15,7 @@ def compact(classifier: Classifier, megabytes: float = MEGABYTES) -> Classifier:
     settings.require_whole()
     if not (isinstance(megabytes, int | float) and 0 < megabytes < 1e6):
         raise TallyBayesError(f"megabytes must be a number above 0, not {megabytes!r}")
+    classifier = classifier.with_guesses()
     scorers = classifier.parameters.scorers
     kept = [at for at, part in enumerate(settings.parts) if any(part.weights) or not part.weights or at == 0]
     parts = {}
@@ -31,12 +32,6 @@ def compact(classifier: Classifier, megabytes: float = MEGABYTES) -> Classifier:
         parts[at] = Part.of(settings.parts[at].encoder, likelihood, view_weights)
         tallies[at] = likelihood.restore(arrays, classifier.class_weights)
     settings = replace(settings, parts=tuple(parts[at] for at in kept), is_compact=True, typicality=None)
-    if classifier.guessed and settings.learns_priors:
-        # The copy counts only labelled rows, so the biases take over the unlabelled rows' part in the priors.
-        _, log_priors, biases, _ = classifier.parameters
-        moved = log_priors[0] - settings.log_priors(classifier.labels, classifier.class_weights)
-        biases = moved + (biases if len(biases) else 0.0)
-        settings = replace(settings, biases=tuple(zip(classifier.labels, biases.tolist(), strict=True)))
     return Classifier.holding(
         settings, classifier.labels, classifier.class_weights, [tallies[at] for at in kept]
     )

@@ -12,7 +12,7 @@ from tallybayes.classifier.backlog import Backlog
 from tallybayes.classifier.estimate import Estimate
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
-from tallybayes.data.rows import Rows, even_slices, take
+from tallybayes.data.rows import Rows, even_slices
 from tallybayes.data.schema import Batch
 from tallybayes.errors import ColumnError, NotHeldError, TallyBayesError, TallyError, warn
 from tallybayes.models import bayes
@@ -138,6 +138,7 @@ class Classifier:
         """
         merged = self.blank()
         merged.backlog = self.backlog
+        merged.guessed = self.guessed
         merged._relabel(self.labels)
         merged.class_weights = self.class_weights
         with _POSTPONED_LOCK:
@@ -189,20 +190,6 @@ class Classifier:
             lambda part: parts[part].likelihood.count(inputs[part], codes, weights, classes)
         )
         return BatchStats(labels, np.bincount(codes, weights, classes), part_stats)
-
-    def count_guesses(self, inputs: Inputs, codes: np.ndarray, weights: np.ndarray) -> BatchStats:
-        """Count rows whose classes are guesses. The parts without views remember learnt rows, and so get none."""
-        parts = self.settings.parts
-        classes = len(self.labels)
-
-        def count(part: int) -> Stats:
-            if parts[part].weights:
-                return parts[part].likelihood.count(inputs[part], codes, weights, classes)
-            return parts[part].likelihood.count(
-                take(inputs[part], codes[:0]), codes[:0], weights[:0], classes
-            )
-
-        return BatchStats(self.labels, np.bincount(codes, weights, classes), self.map_parts(count))
 
     def with_guesses(self) -> "Classifier":
         """Return a classifier whose own tallies hold all that this one scores by."""

@@ -11,11 +11,14 @@ from typing import NamedTuple
 import numpy as np
 
 from tallybayes.classifier.core import BatchStats, Classifier, Inputs
+from tallybayes.classifier.part import Part
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples
-from tallybayes.data.rows import Rows, even_slices
+from tallybayes.data.rows import Rows, even_slices, take
+from tallybayes.data.schema import VECTOR
 from tallybayes.models.base import LeftOut
 from tallybayes.parallel import map_in_order
+from tallybayes.tally.arithmetic import Stats
 from tallybayes.tuning import mixture
 
 _SCORE_SPREAD = 3.0  # scores are scaled to this standard deviation, since naive Bayes' own scale means little
@@ -39,6 +42,41 @@ class Guesses(NamedTuple):
         )
 
 
+def guessing_weights(settings: Settings) -> np.ndarray:
+    """Return the default weights, less those of the wide discriminants that read words or cells a second time.
+
+    Leaving rows out of one would take most of every round.
+    """
+
+    def is_spared(part: Part) -> bool:
+        encoder = part.encoder
+        is_dense = encoder.sentence_encoder or any(kind == VECTOR for _, kind in encoder.reads)
+        return encoder.gives.sort == "vectors" and not is_dense
+
+    return np.concatenate(
+        [np.zeros(len(part.weights)) if is_spared(part) else part.default_weights for part in settings.parts]
+    )
+
+
+def count_guesses(
+    classifier: Classifier, inputs: Inputs, guesses: Guesses, only_weighted: bool
+) -> BatchStats:
+    """Count rows whose classes are guesses. With `only_weighted`, just into the parts that are scored."""
+    parts = classifier.settings.parts
+    classes = len(classifier.labels)
+    codes, weights = guesses
+
+    def count(at: int) -> Stats:
+        part = parts[at]
+        if only_weighted and not any(part.weights):
+            return part.likelihood.count(take(inputs[at], codes[:0]), codes[:0], weights[:0], classes)
+        # The part without views remembers the rows that were learnt, so to it a guessed row is an empty one.
+        x = inputs[at] if part.weights else np.zeros_like(inputs[at])
+        return part.likelihood.count(x, codes, weights, classes)
+
+    return BatchStats(classifier.labels, np.bincount(codes, weights, classes), classifier.map_parts(count))
+
+
 class Pool:
     """Distinct unlabelled rows, encoded once, each with its number of copies."""
 
@@ -56,7 +94,9 @@ class Pool:
 
             def count(chunk: tuple[slice, Inputs]) -> BatchStats:
                 rows, inputs = chunk
-                return classifier.count_guesses(inputs, guesses.labels[rows], guesses.weights[rows])
+                return count_guesses(
+                    classifier, inputs, Guesses(guesses.labels[rows], guesses.weights[rows]), True
+                )
 
             for stats in map_in_order(count, self._chunks):
                 classifier.add(stats)
@@ -71,7 +111,8 @@ class Pool:
             if guesses is None:
                 return classifier.log_likelihoods(inputs)
             taken = LeftOut(guesses.labels[rows], guesses.weights[rows])
-            by_part = classifier.map_parts(lambda part: scorers[part].left_out(inputs[part], taken, False)[0])
+            weighted = [(scorer, x) for scorer, x in zip(scorers, inputs, strict=True) if any(scorer.weights)]
+            by_part = [scorer.left_out(x, taken, False)[0] for scorer, x in weighted]
             return np.sum(by_part, axis=0)[:, 0]
 
         return centred(np.concatenate(list(map_in_order(score, self._chunks))))

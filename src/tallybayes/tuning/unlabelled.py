@@ -18,7 +18,15 @@ from tallybayes.parallel import map_in_order
 from tallybayes.tuning import tuner
 from tallybayes.tuning.held_out import score_learnt
 from tallybayes.tuning.repeats import find_repeats
-from tallybayes.tuning.self_training import Guesses, Pool, Reading, SelfTraining, centred
+from tallybayes.tuning.self_training import (
+    Guesses,
+    Pool,
+    Reading,
+    SelfTraining,
+    centred,
+    count_guesses,
+    guessing_weights,
+)
 
 Batches = Callable[[], Iterable[Rows]]
 
@@ -77,7 +85,7 @@ def learn_unlabelled(classifier: Classifier, labelled: Sample, batches: Batches)
     settings = classifier.settings
     is_tuned = settings.is_blend and settings.retune_at is not None
     # Weights that were tuned to a few rows don't suit a tally of thousands.
-    settings = settings.reweighted(settings.default_weights) if is_tuned else settings
+    settings = settings.reweighted(guessing_weights(settings)) if is_tuned else settings
     affordable = int(sampled.sizes.cumsum().searchsorted(_POOL_BYTES)) + 1
     sampled = sampled.first(min(_POOL_ROWS, _POOL_SCORES // classes, affordable))
     pool = Pool(classifier, sampled.examples.rows, sampled.copies)
@@ -173,9 +181,8 @@ def _count_all(
 
     def count(rows: Rows) -> BatchStats:
         inputs = teacher.encode(rows)
-        return teacher.count_guesses(
-            inputs, guess(centred(teacher.log_likelihoods(inputs))), np.ones(len(rows))
-        )
+        guessed = Guesses(guess(centred(teacher.log_likelihoods(inputs))), np.ones(len(rows)))
+        return count_guesses(teacher, inputs, guessed, only_weighted=False)
 
     guesses = Guesses(guess(pool.scores(teacher, None)), pool.copies)
     guessed = classifier.blank()
