@@ -27,9 +27,9 @@ Dictionary = tuple[tuple[str, ...], ...] | None
 # Each space comes with its weight before tuning. Pairs and runs of characters are many, and a long text's
 # single words leave them little to add, so only its opening is read for them.
 WORDS = TermSpace(1, 1, (UNIT, COUNT)), 0.7
-PAIRS = TermSpace(2, 2, (UNIT,), opening=256), 0.3
-CHARACTER_RUNS = TermSpace(1, 1, (UNIT,), opening=64, characters=4), 0.3
-OPENING = TermSpace(1, 1, (UNIT,), opening=8), 0.1  # a title or subject says more than the rest
+PAIRS = TermSpace(2, 2, (UNIT,), max_tokens=256), 0.3
+CHARACTER_RUNS = TermSpace(1, 1, (UNIT,), max_tokens=64, characters=4), 0.3
+FIRST_WORDS = TermSpace(1, 1, (UNIT,), max_tokens=8), 0.1  # a title or subject says more than the rest
 # One term's share of a row is about 0.1. The complement copes better with unequal classes, and so starts higher.
 _BLENDED_VIEWS = {
     View("multinomial", 0.02, unit_length=True): 0.4,
@@ -63,7 +63,7 @@ def blended_text(column: ColumnName, has_characters: bool = True) -> list[Part]:
     likelihood = DiscriminantLikelihood(
         encoder.width, (_SKETCH_RIDGE,), encoder.slots, joint_ridges=(_SKETCH_RIDGE,)
     )
-    parts = [blended_terms(column, space, weight) for space, weight in [*weighted, OPENING]]
+    parts = [blended_terms(column, space, weight) for space, weight in [*weighted, FIRST_WORDS]]
     return [*parts, Part.of(encoder, likelihood, _SKETCH_WEIGHTS)]
 
 

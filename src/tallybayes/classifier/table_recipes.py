@@ -113,7 +113,9 @@ def _discrete(options: Options, sample: Sample, name: str, kind: str, bins: dict
     find_edges = BINNINGS[options.binning]
     edges = dict.fromkeys(find_edges(values, sample.examples.weights, count) for count in counts)
     # A constant column has no edges. A blend's Gaussians can take it, should it ever vary.
-    return [Discrete(name, own) for own in edges if own or options.kind != "auto" or name in bins] + weekday
+    return [
+        Discrete(name, cuts) for cuts in edges if cuts or options.kind != "auto" or name in bins
+    ] + weekday
 
 
 def _blended_gaussians(

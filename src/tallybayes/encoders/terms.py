@@ -11,7 +11,7 @@ from tallybayes.tokens.terms import COUNT, PRESENCE, TERMS, UNIT, Bag, TermSpace
 
 _NGRAM_NAMES = {1: "words", 2: "pairs", 3: "triples"}
 
-stored("term_space", opening="max_tokens")(TermSpace)
+stored("term_space")(TermSpace)
 
 
 @stored("terms")
@@ -72,8 +72,8 @@ def validate_space(space: TermSpace, longest: int = MAX_NGRAMS) -> None:
 def _space_name(space: TermSpace) -> str:
     if space.characters:
         return f"runs of {space.characters} characters"
-    if space.opening and space.longest == 1:
-        return f"first {space.opening} words"
+    if space.max_tokens and space.longest == 1:
+        return f"first {space.max_tokens} words"
     if space.shortest == space.longest:
         return _NGRAM_NAMES[space.longest]
     return f"words and runs of up to {space.longest}"

@@ -166,8 +166,8 @@ class GaussianScorer(Scorer[np.ndarray]):
         by_column = np.zeros(x.shape)
         determinants = np.zeros(len(x))
         for normals, weight in self._used:
-            (ours, our_rest) = normals.contributions(x, first)
-            (theirs, their_rest) = normals.contributions(x, second)
+            ours, our_rest = normals.contributions(x, first)
+            theirs, their_rest = normals.contributions(x, second)
             by_column += weight * (ours - theirs)
             determinants += weight * (our_rest - their_rest)
         columns: Any = by_column.tolist()

@@ -30,7 +30,7 @@ SMALLEST_ALPHA = 1e-300  # stands in for 0, whose meaning is the limit
 NOT_DERIVED = np.zeros((0, 2))
 
 
-@stored("term_view", rarity="idf")
+@stored("term_view")
 class View(NamedTuple):
     """One naive Bayes reading of a tally. `measure` and `query` are positions in the space's measures."""
 
@@ -39,7 +39,7 @@ class View(NamedTuple):
     measure: int = 0  # the counts that the model is estimated from
     query: int = 0  # how much of each term the scored row has
     unit_length: bool = False  # scale the row's known terms to length 1, so that long rows aren't surer
-    rarity: bool = False  # weigh terms by inverse document frequency, taken from measure 0
+    idf: bool = False  # weigh terms by inverse document frequency, taken from measure 0
 
 
 def view_table(views: Sequence[View]) -> np.ndarray:

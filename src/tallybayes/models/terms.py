@@ -134,7 +134,7 @@ class TermScorer(Scorer[Bag]):
     @property
     def vocabulary(self) -> WordDensity | None:
         space = self.likelihood.space
-        is_whole = space.shortest == 1 and not (space.word_slots or space.characters or space.opening)
+        is_whole = space.shortest == 1 and not (space.word_slots or space.characters or space.max_tokens)
         return self.words if is_whole and not self.likelihood.is_pruned else None
 
     def compacted(self, max_bytes: float) -> Compacted:

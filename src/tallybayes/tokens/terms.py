@@ -25,7 +25,7 @@ class TermSpace(NamedTuple):
     measures: tuple[str, ...] = (COUNT,)
     word_slots: int = 0  # above 0, words share this many hashed slots, and are stored without spelling
     ngram_slots: int = 0  # the same for n-grams
-    opening: int = 0  # above 0, only this many of a row's tokens are read
+    max_tokens: int = 0  # above 0, only this many of a row's tokens are read
     characters: int = 0  # above 0, terms are runs of this many characters inside words
 
     @property
@@ -61,9 +61,9 @@ class Bag(NamedTuple):
 
 def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
     """A slot or a run of characters is spelt as the first word or n-gram that it was found in."""
-    if space.opening:
+    if space.max_tokens:
         first, last = tokens.rows.T
-        tokens = tokens._replace(rows=np.column_stack([first, np.minimum(last, first + space.opening)]))
+        tokens = tokens._replace(rows=np.column_stack([first, np.minimum(last, first + space.max_tokens)]))
     if not space.characters:
         return _collect(tokens, space)
     room = int(np.diff(tokens.starts[tokens.rows]).sum())

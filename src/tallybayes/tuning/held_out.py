@@ -52,8 +52,8 @@ def score_learnt(classifier: Classifier, sample: Sample, most_rows: int) -> Scor
         left_out = LeftOut(truth[positions], taken[positions])
         scores = view_log_likelihoods(classifier, examples.take(positions).rows, left_out)
         present = np.tile(classifier.class_weights > 0, (len(positions), 1))
-        own = classifier.class_weights[left_out.labels]
-        present[np.arange(len(positions)), left_out.labels] = left_out.weights < (1 - 1e-9) * own
+        class_weights = classifier.class_weights[left_out.labels]
+        present[np.arange(len(positions)), left_out.labels] = left_out.weights < (1 - 1e-9) * class_weights
     if not are_many:  # not by the folds of tiny classes, to which far too many words are unknown
         some = positions[:: len(positions) // _DENSITY_ROWS + 1]
         densities[some] = mean_log_densities(
