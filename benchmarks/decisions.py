@@ -21,6 +21,7 @@ RATES = {
 }
 SHIFTED = ("text/sms-spam.train.csv.gz", "text/waimai.train.csv.gz", "tables/adult.train.csv")
 _SPLITS = 20
+_MOST_ROWS = 5000
 _TRAINING_SHARE = 0.13
 _LATER_SHARE = 0.6
 
@@ -50,7 +51,7 @@ def fitted(frame: pd.DataFrame) -> TextClassifier | TableClassifier:
 def kept_rate(name: str, rate: float) -> Row:
     results = []
     for seed in range(_SPLITS):
-        train, test = halves(name, seed)
+        train, test = (half[:_MOST_ROWS] for half in halves(name, seed))
         model = fitted(train)
         labels, chances = model.predict_top(features(test), k=1)
         is_wrong = labels[:, 0] != test["label"].to_numpy()

@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import partial, reduce
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -31,6 +31,22 @@ def tables(folder: Path) -> Iterator[Table]:
         [RACE, *_one_dict_row()],
     )
     yield "Other methods", [RACE, *_methods(folder)]
+    yield (
+        "A chain of merges, then a prediction",
+        [("models of 100 texts", "time", "for each"), *_merge_chains()],
+    )
+
+
+def _merge_chains() -> Iterator[Row]:
+    texts = inputs.more_texts("20news", 20_000)
+    X = texts["text"].to_pylist()
+    y = texts["label"].to_numpy()
+    shards = [
+        TextClassifier("multinomial").fit(X[at : at + 100], y[at : at + 100]) for at in range(0, len(X), 100)
+    ]
+    for count in (50, 100, 200):
+        seconds, _ = timed(lambda chain=shards[:count]: reduce(TextClassifier.merge, chain).predict(X[:1]))
+        yield str(count), duration(seconds), duration(seconds / count)
 
 
 def _shapes() -> Iterator[Row]:
@@ -190,7 +206,7 @@ def _methods(folder: Path) -> Iterator[Row]:
         lambda: (folder / "peer").write_bytes(pickle.dumps(peer)),
     )
     yield race("`load`; pickle", partial(load, path), lambda: pickle.loads((folder / "peer").read_bytes()))
-    yield race("`merge`; refitting", partial(ours.merge, other), refit)
+    yield race("`merge`; refitting", lambda: ours.merge(other).predict(X[:1]), refit)
     yield race("`forget` 1,000 and learn them again; refitting", _round_trip(ours, X[:1000], y[:1000]), refit)
     yield race(
         "`score_samples`; joint log-probabilities",

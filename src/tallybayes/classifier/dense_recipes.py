@@ -25,7 +25,9 @@ _VARIANCE_FLOOR = 0.05  # of the pooled variance
 
 def dense_parts(options: Options, schema: Schema, sample: Sample | None) -> list[Part]:
     """Return the parts for each column of vectors and, if there is an encoder, for each text column."""
-    vectors = [name for name, kind in schema.kinds.items() if kind == VECTOR]
+    # Not from `kinds`, which would name each of a wide matrix's columns.
+    kinds = {} if schema.input == "matrix" else schema.kinds
+    vectors = [name for name, kind in kinds.items() if kind == VECTOR]
     if options.kind != "auto" or sample is None:
         if options.encoder or vectors:
             wanted = f"column {vectors[0]!r}, which holds vectors," if vectors else "an encoder"

@@ -20,21 +20,16 @@ from tallybayes.models.base import (
     overflow_error,
     scoring,
 )
+from tallybayes.models.counts_left_out import LeftOutCounts
 from tallybayes.models.products import has_repeats, sum_by_class, times
 from tallybayes.models.term_scores import (
     SMALLEST_ALPHA,
-    View,
-    left_out_absence,
-    term_log_likelihood,
-    view_table,
 )
 from tallybayes.models.words import draw_presences
 from tallybayes.options import Options, per_column
 from tallybayes.records import require, stored
 from tallybayes.tally.columns import ColumnCounts
 from tallybayes.tally.dense import DenseTally
-from tallybayes.tally.term_counts import Lookup, packed
-from tallybayes.tokens.terms import Bag
 
 ABSENT_COLUMNS = "(absent columns)"
 Matrix = Any  # an array or a `Sparse`
@@ -173,24 +168,23 @@ class CountScorer(Scorer[Matrix]):
 
     def left_out(self, x: Matrix, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, bool]:
         likelihood = self.likelihood
-        lookup = self._lookup
         amounts, is_missing = likelihood.read(_without_repeats(x))
         fractional = likelihood.presence and likelihood.threshold is None and (_cells(amounts) % 1).any()
         has_missing = is_missing is not None or (self.tally.missing is not None and self.tally.missing.any())
         if isinstance(likelihood.alpha, tuple) or likelihood.normalised or fractional or has_missing:
             return (self._log_likelihood(x) if by_view else self.log_likelihood(x, False))[:, None], True
         cells = _as_sparse(amounts)
-        columns = cells.indices.astype(np.int32, copy=False)
-        none = np.zeros(0)
-        bag = Bag(cells.indptr, columns, cells.data.astype(float, copy=False)[:, None], none, none, none)
-        event = (
-            "bernoulli" if likelihood.presence else "complement" if likelihood.complement else "multinomial"
+        scores = self._log_likelihood(x)
+        counts = self._left_out_counts
+        correct = (
+            counts.bernoulli
+            if likelihood.presence
+            else counts.complement
+            if likelihood.complement
+            else counts.multinomial
         )
-        scores = term_log_likelihood(bag, lookup, view_table([View(event, likelihood.alpha)]), left_out)
-        if likelihood.presence:
-            entries = lookup.classes, lookup.values[:, 0], lookup.rows
-            scores[:, 0] += left_out_absence(*entries, likelihood.width, likelihood.alpha, left_out)
-        return scores if by_view else blended(scores, self.weights), False
+        correct(_with_cells(cells, cells.data.astype(float, copy=False)), left_out, scores)
+        return scores[:, None] if by_view else blended(scores[:, None], self.weights), False
 
     def contributions(self, x: Matrix, first: np.ndarray, second: np.ndarray) -> Contributions:
         cells = _as_sparse(self.likelihood.read(_without_repeats(x))[0])
@@ -252,16 +246,8 @@ class CountScorer(Scorer[Matrix]):
         ).tocsr()
 
     @cached_property
-    def _lookup(self) -> Lookup:
-        """The tally as terms, so that text's leave-one-out serves here too."""
-        counts = self.tally.counts
-        seen = counts.T > 0
-        lengths = seen.sum(axis=1)
-        runs = np.column_stack([packed(lengths), lengths, lengths]).astype(np.int32)
-        entries = seen.nonzero()[1].astype(np.int32), counts.T[seen][:, None]
-        totals = counts.sum(axis=1, keepdims=True)
-        declared = np.ones(len(runs), bool)
-        return Lookup(runs, *entries, self.tally.rows, totals, len(runs), declared)
+    def _left_out_counts(self) -> LeftOutCounts:
+        return LeftOutCounts(self.tally, float(self._alpha))
 
 
 def _cells(x: Matrix) -> np.ndarray:
