@@ -117,3 +117,10 @@ def test_whole_numbers_are_labels_that_are_numbers(tmp_path):
 )
 def test_only_labels_that_look_like_lists_get_a_hint(labels, mark):
     assert list_hint(labels).endswith(repr(mark)) if mark else not list_hint(labels)
+
+
+def test_an_empty_row_is_no_example_but_a_text_without_labels_is(tmp_path):
+    (tmp_path / "d.csv").write_text("topics,text\na,one two\n,\nb,three four\n,five six\n")
+    train("d.csv")
+    facts = run("inspect", "m", "--json").json
+    assert (facts["rows"], facts["multi_label"]["rows_without_labels"]) == (3, 1)

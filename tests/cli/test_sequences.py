@@ -147,3 +147,11 @@ def test_the_server_takes_groups_a_column_and_a_state(model):
     for bad in ({"groups": [1]}, {"groups": "ab"}, {"groups": [{}, {}]}, {"previous": {}}, {"previous": "a"}):
         with pytest.raises(TallyBayesError):
             service.predict({"rows": texts[:2]} | bad)
+
+
+def test_empty_rows_between_sequences_change_nothing(tmp_path):
+    (tmp_path / "d.csv").write_text(
+        "sequence,label,text\n1,a,one\n１,b,two\n,,\n2,a,three\n2,b,four\n,,\n", "utf-8"
+    )
+    run("train", "d.csv", "--sequence", "sequence", "-o", "m")
+    assert load("m")._model.transitions.counts.tolist() == [[0, 2, 0], [0, 0, 2], [2, 0, 0]]

@@ -160,6 +160,12 @@ def test_models_that_cannot_be_wrapped_say_so(inner):
         MultiLabelClassifier(inner).fit(["x", "y"], [["a"], ["b"]])
 
 
+@pytest.mark.parametrize("y", [[["a", "b"], ["c"]], [["a", "b"], ["a", "c"]], [{"a"}, {"b"}]])
+def test_a_model_of_one_label_points_to_this_one(y):
+    with pytest.raises(DataError, match="MultiLabelClassifier"):
+        TextClassifier().fit(["x", "y"], y)
+
+
 @pytest.mark.parametrize("labels", [["a"], [], ["a", "b", "c"]])
 def test_a_row_is_forgotten_only_with_all_its_labels(labels):
     X = ["wheat ship", "wheat", "ship", "oil", "hello"]

@@ -80,7 +80,9 @@ class Estimator(ClassifierMixin, BaseEstimator):
     def merge(self, other: "Estimator") -> Self:
         """A new model that holds the rows of both, with this one's parameters and the better-founded blend."""
         if not isinstance(other, Estimator):
-            raise TallyError(f"cannot merge with a {type(other).__name__}, which is not a tallybayes model")
+            raise TallyError(
+                f"cannot merge with a {type(other).__name__}, which is not a tallybayes model of single rows"
+            )
         ours = self._held()
         merged = ours.merged(ours.blank())
         updating.merge_in(merged, other._held())
@@ -445,7 +447,9 @@ def labelled(rows: Rows, y: Any, sample_weight: Any) -> Examples:
         raise DataError("a classifier requires y to be passed, but the target y is None")
     if isinstance(y, str):
         raise DataError(f"y should be a 1d array, with a label for each row, not the string {y!r:.40}")
-    is_nested = isinstance(y, list) and len(y) > 0 and isinstance(y[0], list)
+    is_nested = (
+        isinstance(y, list) and len(y) > 0 and all(isinstance(row, list) and len(row) == 1 for row in y)
+    )
     if is_nested or len(getattr(y, "shape", ())) == 2:
         y = column_or_1d(y, warn=True)
     return Examples.of(rows, y, sample_weight)

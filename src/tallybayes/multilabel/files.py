@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from tallybayes.classifier.files import LabelledFiles
 from tallybayes.data.examples import Examples, Label, sorted_labels
 from tallybayes.errors import DataError
-from tallybayes.io.arrays import to_numpy
+from tallybayes.io.arrays import from_numpy, to_numpy
 from tallybayes.io.cells import convert, unpacked
 from tallybayes.io.label_lists import split_labels
 from tallybayes.io.source import Batch, Source
@@ -24,7 +25,7 @@ class SetFiles(LabelledFiles):
         self._separator = separator
 
     def __call__(self) -> Iterator[Examples]:
-        self.rows = 0
+        self.rows = self.unlabelled = 0
         for batch in self._batches():
             encoded = convert(unpacked(batch.table[self._label]), "string").dictionary_encode(
                 null_encoding="encode"
@@ -35,15 +36,31 @@ class SetFiles(LabelledFiles):
                 for code, cell in enumerate(encoded.dictionary.to_pylist())
             ]
             weights = self._weights(batch, np.ones(len(codes), bool))
+            if len(
+                bare := np.isin(codes, [code for code, labels in enumerate(sets) if not labels]).nonzero()[0]
+            ):
+                empty = bare[_are_empty(batch.table.take(from_numpy(bare)))]  # a spacer, and no example
+                weights[empty] = 0.0
+                self.unlabelled += len(empty)
             examples = with_sets(self._columns.rows(batch.table), sets, codes, weights)
             self.rows += int(np.count_nonzero(weights))
             if weights.any():
                 yield examples if weights.all() else examples.take(weights.nonzero()[0])
         if not self.rows:
-            raise DataError(f"every row of {self._source.name} has the weight 0")
+            raise DataError(f"every row of {self._source.name} is empty, or has the weight 0")
 
     def _set(self, cell: str, batch: Batch, codes: np.ndarray, code: int) -> LabelSet:
         labels: list[Label] = list(map(self.labels.label, split_labels(cell, self._separator)))
         if self._numeric and any(isinstance(label, str) for label in labels):
             labels = [self._typed(label, batch, codes == code) for label in labels]
         return tuple(sorted_labels(labels))
+
+
+def _are_empty(cells: pa.Table) -> np.ndarray:
+    """Return whether each row has nothing in any column."""
+    rows = np.arange(len(cells))
+    for column in cells.columns:
+        rows = rows[
+            [cell is None or cell == "" for cell in unpacked(column).take(from_numpy(rows)).to_pylist()]
+        ]
+    return np.isin(np.arange(len(cells)), rows)

@@ -1,6 +1,8 @@
 """Data files as sequences, which may span any number of batches."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +11,9 @@ from tallybayes.classifier.files import LabelledFiles, Progress
 from tallybayes.data.examples import Examples, Label
 from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError
-from tallybayes.io.arrays import to_numpy
+from tallybayes.io.arrays import from_numpy, to_numpy
 from tallybayes.io.cells import as_text
-from tallybayes.io.source import Source
+from tallybayes.io.source import Batch, Source
 from tallybayes.sequences.steps import Order, Steps
 
 
@@ -38,8 +40,22 @@ class SequenceFiles(LabelledFiles):
         order = Order()
         for batch, labels, codes, weights in self._read():
             names = batch.table[self._column] if self._column else None
-            starts = starts_in(names, len(codes), order, batch.place)
-            yield Steps(Examples(self._columns.rows(batch.table), labels, codes, weights), starts)
+            examples = Examples(self._columns.rows(batch.table), labels, codes, weights)
+            kept = np.arange(len(codes))
+            if names is not None and (codes < 0).any():  # an empty row between sequences belongs to neither
+                kept = ((codes >= 0) | _is_named(names)).nonzero()[0]
+                examples = examples.take(kept)
+                names = names.take(from_numpy(kept))
+            if len(kept):
+                yield Steps(examples, starts_in(names, len(kept), order, partial(_place, batch, kept)))
+
+
+def _place(batch: Batch, kept: np.ndarray, row: int) -> str:
+    return batch.place(int(kept[row]))
+
+
+def _is_named(column: pa.Array) -> np.ndarray:
+    return np.array([bool(name and name.strip()) for name in as_text(column).to_pylist()])
 
 
 def starts_in(column: pa.Array | None, rows: int, order: Order, place: Callable[[int], str]) -> np.ndarray:
@@ -47,5 +63,7 @@ def starts_in(column: pa.Array | None, rows: int, order: Order, place: Callable[
     if column is None:
         return order.starts(np.zeros(rows, np.int8))
     encoded = as_text(column).dictionary_encode(null_encoding="encode")
-    names = np.array([(name or "").strip() or None for name in encoded.dictionary.to_pylist()], object)
+    names = np.array(
+        [normalize("NFKC", name or "").strip() or None for name in encoded.dictionary.to_pylist()], object
+    )
     return order.starts(names[to_numpy(encoded.indices)], place)
