@@ -16,6 +16,8 @@ SECTIONS = (
     "arrays",
     "accuracy",
     "robustness",
+    "few_labels",
+    "few_labels_speed",
     "tuning",
     "methods",
     "sequences_and_sets",
