@@ -62,7 +62,7 @@ def _apply(scores: np.ndarray, priors: np.ndarray, biases: np.ndarray, form: int
         prior = min(row, len(priors) - 1)
         informed = 0.0
         for label in range(len(biases)):
-            if scores[row, label] != 0:
+            if abs(scores[row, label]) > 1e-9:  # more than rounding leaves of nothing
                 informed = 1.0
         for label in range(len(biases)):
             scores[row, label] += informed * biases[label]

@@ -26,7 +26,7 @@ _TABLE_SCORES = 3 << 20
 _FEWEST_ROWS = 1000
 _MOST_TABLE_ROWS = 8000
 _MOST_SCORES = 32 << 20
-_MOST_BYTES = 512 << 20  # of sampled rows, times classes: what scoring long texts costs
+_MOST_BYTES = 128 << 20  # of sampled rows, times classes: what scoring long texts costs
 _BIAS_PENALTY = 4.0  # a prior of ±0.5 on each bias
 _WORST_LOSS = 30.0
 
