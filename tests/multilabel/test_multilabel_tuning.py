@@ -101,3 +101,17 @@ def test_the_measures_equal_scikit_learns():
     top = model.predict_top(X[300:], 3)[0]
     assert result["precision_at_k"]["3"] == pytest.approx(np.take_along_axis(y[300:], top, axis=1).mean())
     assert result["unknown_classes"] == ["7"]
+
+
+def test_a_keyword_counts_the_same_in_a_text_of_any_length_and_tuning_uses_it():
+    model = (
+        MultiLabelClassifier(TextClassifier())
+        .fit(["tin", "oil", "oil", "the"], [["a"], ["b"], [], []])
+        ._model
+    )
+    of_words = model.keyword_views.argmax()
+    # Each label has a quarter of all terms. All of "tin" is a's, and half of "oil" is b's.
+    a, b = (np.array([1 / 1.2, 1 / 2.2]) - 0.25) / 0.75 - 0.05
+    keywords = model.view_ratios(["tin", "tin oil " + "the " * 50, "the"])[:, of_words]
+    np.testing.assert_allclose(keywords, [[a, 0], [a, b], [0, 0]])
+    assert MultiLabelClassifier(TextClassifier()).fit(*tagged(500, 0))._model.settings.keyword_weights[0] > 0
