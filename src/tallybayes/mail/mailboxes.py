@@ -226,8 +226,8 @@ def _read(stretch: Stretch) -> bytes:
 
 def _mbox_spans(data: bytes | mmap.mmap) -> Iterator[tuple[int, int, int, bool]]:
     """Where each message starts, has its body and ends, and whether its "From " lines were escaped."""
-    opening = _MBOX_START.match(data)
-    start = opening.end() if opening else 0
+    first_line = _MBOX_START.match(data)
+    start = first_line.end() if first_line else 0
     while start < len(data):
         separator = _SEPARATOR.search(data, start)
         end = separator.start() + 1 if separator else len(data)

@@ -84,8 +84,8 @@ def authentication(head: bytes) -> list[bytes]:
         fields = fields[:1] if _written_by_receiver(fields[0], hops) else []
     results: dict[bytes, list[bytes]] = {}
     for field in fields:
-        own = [(method, result) for method, result in _RESULT.findall(field) if method not in results]
-        for method, result in own:
+        new = [(method, result) for method, result in _RESULT.findall(field) if method not in results]
+        for method, result in new:
             results.setdefault(method, []).append(method + b"=" + result)
     return [result for of_method in results.values() for result in of_method]
 

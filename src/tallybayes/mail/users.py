@@ -48,17 +48,19 @@ class Filters:
     def for_learning(self, user: str) -> SpamFilter:
         if not self._folder or not user:
             return self._shared
-        own = self._open.pop(user, None) or self._filter_at(os.path.join(self._folder, store_name(user)))
-        own.store.database.wait_seconds = self._wait_seconds
-        self._open[user] = own
+        user_filter = self._open.pop(user, None) or self._filter_at(
+            os.path.join(self._folder, store_name(user))
+        )
+        user_filter.store.database.wait_seconds = self._wait_seconds
+        self._open[user] = user_filter
         if len(self._open) > MAX_OPEN_STORES:
             self._open.pop(next(iter(self._open))).close()
-        return own
+        return user_filter
 
     def for_judging(self, user: str) -> SpamFilter:
         """Return the user's own filter once it is ready, and until then the shared one."""
-        own = self.for_learning(user)
-        return own if own is self._shared or own.is_ready() else self._shared
+        user_filter = self.for_learning(user)
+        return user_filter if user_filter is self._shared or user_filter.is_ready() else self._shared
 
     def close(self) -> None:
         for spam_filter in (self._shared, *self._open.values()):

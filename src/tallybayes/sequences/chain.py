@@ -52,8 +52,8 @@ def filtered(
     """Return p(class | the sequence so far). The first sequence goes on from the probabilities `before`."""
     result = np.empty(scores.shape)
     factors = _factors(links)
-    opening = factors[-1, :-1].copy() if before is None else before @ factors[:-1, :-1]
-    _forward(scores.size * len(links), _emissions(scores), bounds, factors, opening, result)
+    initial = factors[-1, :-1].copy() if before is None else before @ factors[:-1, :-1]
+    _forward(scores.size * len(links), _emissions(scores), bounds, factors, initial, result)
     return result
 
 
@@ -145,14 +145,14 @@ def _forward(
     emissions: np.ndarray,
     bounds: np.ndarray,
     factors: np.ndarray,
-    opening: np.ndarray,
+    initial: np.ndarray,
     result: np.ndarray,
 ) -> None:
     classes = emissions.shape[1]
     reached = np.empty(classes)
     for sequence in range(len(bounds) - 1):
         for label in range(classes):
-            reached[label] = factors[classes, label] if sequence else opening[label]
+            reached[label] = factors[classes, label] if sequence else initial[label]
         for row in range(bounds[sequence], bounds[sequence + 1]):
             total = 0.0
             for label in range(classes):

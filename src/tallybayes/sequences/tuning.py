@@ -220,9 +220,11 @@ class _Problem:
             weights = held.weights[rows]
             within = bounds_of(starts[rows])
             lasts = within[1:] - 1
-            own = link_counts(np.where(starts[rows], -1, np.roll(truth, 1)), truth, weights, len(counts))
-            own[:, -1] += np.bincount(truth[lasts], weights[lasts], len(counts))
-            self._folds.append((rows, within, model.links(np.maximum(counts - own, 0.0))))
+            held_out_links = link_counts(
+                np.where(starts[rows], -1, np.roll(truth, 1)), truth, weights, len(counts)
+            )
+            held_out_links[:, -1] += np.bincount(truth[lasts], weights[lasts], len(counts))
+            self._folds.append((rows, within, model.links(np.maximum(counts - held_out_links, 0.0))))
 
     def fit_views(self, defaults: np.ndarray, linked: _Point | None = None) -> _Point:
         """Fit the blend on rows alone or, given a `linked` point, with its context as one more view."""

@@ -101,12 +101,14 @@ class Imap:
             ]
             prefix, foreign = _namespaces(client)
         self._existing = {name for name, flags, _ in listed if not flags & {rb"\noselect", rb"\nonexistent"}}
-        own = [row for row in listed if row[0] in self._existing and not row[0].startswith(foreign)]
-        uses = {name: _SPECIAL_USES[flag] for name, flags, _ in own for flag in flags & _SPECIAL_USES.keys()}
+        personal = [row for row in listed if row[0] in self._existing and not row[0].startswith(foreign)]
+        uses = {
+            name: _SPECIAL_USES[flag] for name, flags, _ in personal for flag in flags & _SPECIAL_USES.keys()
+        }
         junks = [name for name, use in uses.items() if use == folders.JUNK]
         named_junks = []
         ordinary = []
-        for name, _, delimiter in own:
+        for name, _, delimiter in personal:
             path = name.split(delimiter)
             roles = {folders.role_of(part) for part in path} - {"", folders.INBOX}
             lineage = (delimiter.join(path[: depth + 1]) for depth in range(len(path)))
