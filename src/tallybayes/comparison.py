@@ -3,11 +3,11 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,13 @@ from sklearn.model_selection import StratifiedKFold
 from tallybayes import kernels
 from tallybayes.analysis import baselines
 from tallybayes.analysis.metrics import Evaluation
+from tallybayes.analysis.results import ComparedModel, Comparison
 from tallybayes.classifier.core import Classifier
 from tallybayes.data import inference
+from tallybayes.data.arguments import Data, Labels
 from tallybayes.data.examples import Examples, places_in
-from tallybayes.data.table import DATE, NUMBER
+from tallybayes.data.schema import Schema
+from tallybayes.data.table import DATE, NUMBER, TableSchema
 from tallybayes.data.text import TextSchema, strings_of, text_rows
 from tallybayes.errors import DataError
 from tallybayes.io.arrays import from_python
@@ -35,10 +38,12 @@ _MOST_COLUMNS_FOR_COVARIANCE = 500
 
 
 class ModelComparison:
+    """Cross-validation of every suitable model on the same folds."""
+
     def __init__(
         self,
         options: Options,
-        schema: Any,
+        schema: Schema,
         examples: Examples,
         folds: int,
         curves: bool,
@@ -78,8 +83,8 @@ class ModelComparison:
         ]
         self.steps: int = len(self._entrants) * (1 + len(self._sizes))
 
-    def run(self, advance: Callable[[int], None]) -> dict[str, Any]:
-        models = []
+    def run(self, advance: Callable[[int], None]) -> Comparison:
+        models: list[ComparedModel] = []
         right = {}
         for name, family, score in self._entrants:
             if family == GENERATIVE:
@@ -112,8 +117,13 @@ class ModelComparison:
                 }
             )
         models.sort(key=lambda model: -model["accuracy"])
-        facts = {"rows": len(self.examples.codes), "folds": len(self.splits), "curve_rows": self._sizes}
-        return facts | {"models": models, "verdict": _verdict(models, right)}
+        return {
+            "rows": len(self.examples.codes),
+            "folds": len(self.splits),
+            "curve_rows": self._sizes,
+            "models": models,
+            "verdict": _verdict(models, right),
+        }
 
     def fitted(self, kind: str, examples: Examples) -> Classifier:
         """One of the generative models, fitted to some of the rows."""
@@ -137,13 +147,40 @@ class ModelComparison:
 
 
 def compare(
-    X: Any, y: Any, *, folds: int = 5, learning_curves: bool = True, columns: Any = None
-) -> dict[str, Any]:
-    """Cross-validate every model that suits `X`: a list of texts, or a table as `TableClassifier` takes it.
+    X: Data,
+    y: Labels,
+    *,
+    folds: int = 5,
+    learning_curves: bool = True,
+    columns: Mapping[str, str] | None = None,
+) -> Comparison:
+    """Cross-validate every model that suits the rows, generative and discriminative, on the same folds.
 
-    The result is what `tallybayes compare --json` prints, and what `plots.learning_curves` draws.
+    Parameters
+    ----------
+    X : a list of texts, or a table as `TableClassifier` takes it
+    y : array-like
+        A label for each row.
+    folds : int, default=5
+        The number of stratified folds.
+    learning_curves : bool, default=True
+        Whether to train on smaller shares of the folds too.
+    columns : dict of column to kind, optional
+        As for `TableClassifier`.
+
+    Returns
+    -------
+    dict
+        What `tallybayes compare --json` prints, and what `plots.learning_curves` draws.
+
+    Examples
+    --------
+    >>> rows = [{"size": size} for size in (1, 2, 3, 4, 11, 12, 13, 14)]
+    >>> result = compare(rows, ["small"] * 4 + ["large"] * 4, folds=2, learning_curves=False)
+    >>> result["models"][0]["accuracy"]
+    1.0
     """
-    schema: Any
+    schema: Schema
     if _is_texts(X):
         options = Options.of(TEXT)
         schema = TextSchema()
@@ -157,7 +194,7 @@ def compare(
     return ModelComparison(options, schema, examples, folds, learning_curves).run(lambda steps: None)
 
 
-def _is_texts(X: Any) -> bool:
+def _is_texts(X: Data) -> bool:
     if isinstance(X, list | tuple):
         return any(isinstance(row, str) for row in X)
     return isinstance(X, pa.Array | pa.ChunkedArray) or len(getattr(X, "shape", ())) == 1
@@ -171,10 +208,10 @@ def _interleaved(rows: np.ndarray, codes: np.ndarray) -> np.ndarray:
     return rows[(ranks / sizes[labels]).argsort(kind="stable")]
 
 
-def _kinds(options: Options, schema: Any) -> list[str]:
+def _kinds(options: Options, schema: Schema) -> list[str]:
     if options.input == TEXT:
         return ["auto", *EVENT_MODELS]
-    numbers = sum(column.kind in (NUMBER, DATE) for column in schema.used.values())
+    numbers = sum(column.kind in (NUMBER, DATE) for column in cast(TableSchema, schema).used.values())
     kinds = ["auto", "categorical"]
     if numbers:
         kinds.append("gaussian")
@@ -183,7 +220,7 @@ def _kinds(options: Options, schema: Any) -> list[str]:
     return kinds
 
 
-def _verdict(models: list[dict[str, Any]], right: dict[str, np.ndarray]) -> str:
+def _verdict(models: list[ComparedModel], right: dict[str, np.ndarray]) -> str:
     ours, theirs = (
         next(model for model in models if model["family"] == family)
         for family in (GENERATIVE, DISCRIMINATIVE)

@@ -12,9 +12,10 @@ import pickle
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from types import ModuleType
 from typing import Any, TypeVar
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+Function = TypeVar("Function", bound=Callable[..., object])
 
 # In inner-loop steps of about a microsecond: past this, loading Numba would have been quicker.
 _STEPS_VARIABLE = "TALLYBAYES_UNCOMPILED_STEPS"
@@ -22,7 +23,7 @@ _steps_left = int(os.environ.get(_STEPS_VARIABLE, 300_000))
 _MOST_STEPS_MEANWHILE = 200_000  # a longer call waits for the compiler
 _STEPS_BEFORE_BACKGROUND = 30_000  # a few predictions: a script that makes only those never loads Numba
 _CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)  # which no kernel raises itself
-_unregistered: list[Callable[..., Any]] = []
+_unregistered: list[Callable[..., object]] = []
 _lock = threading.Lock()
 _announce: Callable[[], None] | None = None
 _background: "_BackgroundCompiler | None" = None
@@ -63,14 +64,14 @@ def helper(function: Function) -> Function:
     return function
 
 
-def prefetch(array: Any, index: int) -> None:
+def prefetch(array: object, index: int) -> None:
     """In a compiled kernel, start bringing `array[index]` into the processor's cache. Any index is safe."""
 
 
 class Kernel:
     """A loop called as `kernel(steps, *arguments)`, where `steps` is roughly how much it has to do."""
 
-    def __init__(self, function: Callable[..., Any], fastmath: set[str] | bool = False) -> None:
+    def __init__(self, function: Callable[..., object], fastmath: set[str] | bool = False) -> None:
         self._function = function
         self._options = {"nogil": True, "error_model": "numpy", "fastmath": fastmath}
         self._dispatcher: Any = None
@@ -160,16 +161,18 @@ class _BackgroundCompiler:
 kernel = Kernel
 
 
-def summing_kernel(function: Callable[..., Any]) -> Kernel:
+def summing_kernel(function: Callable[..., object]) -> Kernel:
     """A kernel whose sums may be reordered, and so vectorised. NaN and infinity keep their meaning."""
     return Kernel(function, {"reassoc", "contract"})
 
 
 @functools.cache
-def _load_numba() -> Any:
+def _load_numba() -> ModuleType:
     import numba
     from llvmlite import ir
     from numba.core import cgutils, event
+    from numba.core.base import BaseContext
+    from numba.core.typing import Signature
 
     class Announcer(event.Listener):
         def on_start(self, _: object) -> None:
@@ -183,11 +186,13 @@ def _load_numba() -> Any:
             pass
 
     @numba.extending.type_callable(prefetch)
-    def type_prefetch(_: object) -> Any:
+    def type_prefetch(_: Any) -> Callable[..., object]:
         return lambda array, index: numba.void
 
     @numba.extending.lower_builtin(prefetch, numba.types.Array, numba.types.Integer)
-    def lower_prefetch(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    def lower_prefetch(
+        context: BaseContext, builder: ir.IRBuilder, signature: Signature, arguments: list[ir.Value]
+    ) -> None:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
         index = context.cast(builder, arguments[1], signature.args[1], numba.intp)
         offset = builder.mul(index, builder.extract_value(array.strides, 0))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any, TypeGuard, TypeVar
 
 from tallybayes.errors import TallyBayesError
 from tallybayes.records import UNSTORED, require, stored
@@ -58,23 +58,23 @@ def _flag(value: object, name: str) -> bool:
     return bool(value)
 
 
-def _is_many(value: object) -> bool:
+def _is_many(value: object) -> TypeGuard[Iterable[Any]]:
     return hasattr(value, "__iter__") and not isinstance(value, str | bytes) and getattr(value, "ndim", 1) > 0
 
 
-def _many(value: Any, name: str) -> Iterable[Any]:
+def _many(value: object, name: str) -> Iterable[Any]:
     if not _is_many(value):
         raise TallyBayesError(f"{name} must be a list, not {value!r}")
     return (item.item() if getattr(item, "ndim", 1) == 0 else item for item in value)
 
 
-def _by_name(value: object, name: str) -> list[tuple[str, Any]]:
+def _by_name(value: object, name: str) -> list[tuple[str, object]]:
     if not isinstance(value, Mapping):
         raise TallyBayesError(f"{name} must be a dict by column name, not {value!r}")
     return [(str(column), item) for column, item in value.items()]
 
 
-def _alpha(value: Any, name: str) -> float | tuple[float, ...]:
+def _alpha(value: object, name: str) -> float | tuple[float, ...]:
     return tuple(_amount(item, name) for item in value) if _is_many(value) else _amount(value, name)
 
 
@@ -96,8 +96,8 @@ def _vocabulary(value: object, name: str) -> tuple[str | int, ...]:
     return tuple(sorted(terms, key=str)) if isinstance(value, set | frozenset) else terms
 
 
-def _bins(value: object, name: str) -> Any:
-    def for_column(column: str, bins: Any) -> Any:
+def _bins(value: object, name: str) -> object:
+    def for_column(column: str, bins: object) -> int | tuple[float, ...]:
         if not _is_many(bins):
             return _whole(bins, f"{name} of {column!r}", 2, MAX_BINS)
         edges = tuple(_number(_days(edge), f"an edge of {column!r}") for edge in bins)
@@ -129,7 +129,7 @@ def _categories(value: object, name: str) -> tuple[tuple[Value, ...], ...]:
     return tuple(tuple(level for level in column if level is not None) for column in columns)
 
 
-def _min_categories(value: Any, name: str) -> int | tuple[int, ...]:
+def _min_categories(value: object, name: str) -> int | tuple[int, ...]:
     if _is_many(value):
         return tuple(_whole(item, name, most=MAX_CODES) for item in value)
     return _whole(value, name, most=MAX_CODES)

@@ -6,7 +6,10 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
+
+if TYPE_CHECKING:
+    from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -14,7 +17,7 @@ Result = TypeVar("Result")
 _lock = threading.Lock()
 _worker = threading.local()
 _pools = 0
-_blas: Any = None
+_blas: "ThreadpoolController | None" = None
 _blas_limit: Any = None
 
 

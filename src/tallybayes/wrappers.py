@@ -4,10 +4,11 @@ import importlib
 import os
 from collections.abc import Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 
+from tallybayes.analysis.results import ModelSummary
 from tallybayes.analysis.summary import summary as classifier_summary
 from tallybayes.classifier import storage
 from tallybayes.classifier.archive import write_archive
@@ -44,7 +45,7 @@ def rows_of(model: Model) -> Classifier:
     return getattr(model, "total", None) or classifier_of(model)
 
 
-def summary(model: Model) -> dict[str, Any]:
+def summary(model: Model) -> ModelSummary:
     """Return what the model is, as plain data."""
     return classifier_summary(model) if isinstance(model, Classifier) else model.summary()
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from itertools import islice
-from typing import Any
 
 import numpy as np
 
@@ -20,8 +19,12 @@ from tallybayes.models import bayes
 SEEN_BEFORE = "(same row, learnt before)"
 _CHUNK_ROWS = 512
 
+Named = Label | np.ndarray | None  # one class for all rows, or each row's place among the classes
 
-def explain(classifier: Classifier, rows: Rows, label: Any = None, against: Any = None) -> list[Explanation]:
+
+def explain(
+    classifier: Classifier, rows: Rows, label: Named = None, against: Named = None
+) -> list[Explanation]:
     """By default, each row's likeliest class against the next. A class may be named, or be a place for each row."""
     if len(classifier.parameters.labels) < 2:
         raise TallyBayesError("a model of one class has no odds to explain")
@@ -57,7 +60,7 @@ def as_plain(explanation: Explanation, top: int | None = None) -> dict[str, obje
     }
 
 
-def _places(classifier: Classifier, named: Any, count: int) -> np.ndarray:
+def _places(classifier: Classifier, named: Named, count: int) -> np.ndarray:
     if isinstance(named, np.ndarray):
         return named
     return np.full(count, -1 if named is None else class_place(classifier, named))

@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from tallybayes.analysis.ranking import Ranking
+from tallybayes.analysis.results import ClassMeasures, Measures
 from tallybayes.classifier.decisions import top_places
 from tallybayes.data.examples import Label
 from tallybayes.models.bayes import best_log_odds
@@ -118,7 +118,7 @@ class Evaluation:
                 matrix[positions[actual], positions[predicted]] = rows
         return matrix
 
-    def result(self) -> dict[str, Any]:
+    def result(self) -> Measures:
         """Return every measure as plain data. One that doesn't apply is None."""
         hits, predicted, actual = self.class_counts()
         rows = int(actual.sum())
@@ -176,7 +176,7 @@ def f1_scores(hits: np.ndarray, predicted: np.ndarray, actual: np.ndarray) -> np
 
 def class_measures(
     labels: Sequence[Label], hits: np.ndarray, predicted: np.ndarray, actual: np.ndarray
-) -> dict[str, dict[str, float | None]]:
+) -> dict[str, ClassMeasures]:
     """Return each class's precision, recall, F1 and rows."""
     with np.errstate(invalid="ignore"):
         shares = zip(hits / predicted, hits / actual, f1_scores(hits, predicted, actual), strict=True)
@@ -191,7 +191,7 @@ def class_measures(
     }
 
 
-def listed_classes(classes: dict[str, dict[str, Any]], most: int) -> dict[str, dict[str, Any]]:
+def listed_classes(classes: dict[str, ClassMeasures], most: int) -> dict[str, ClassMeasures]:
     """Order `class_measures` for reading: a few as they are, and many weakest first, up to `most`."""
     if len(classes) <= _FEW_CLASSES:
         return classes

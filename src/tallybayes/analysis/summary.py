@@ -1,12 +1,11 @@
 """What a classifier is, as plain data."""
 
-from typing import Any
-
+from tallybayes.analysis.results import EstimateSummary, ModelSummary
 from tallybayes.classifier.core import Classifier
 from tallybayes.models.base import Vocabulary
 
 
-def summary(classifier: Classifier) -> dict[str, Any]:
+def summary(classifier: Classifier) -> ModelSummary:
     settings = classifier.settings
     parts = zip(settings.parts, classifier.tallies, strict=True)
     weights = [int(weight) if weight.is_integer() else weight for weight in classifier.class_weights.tolist()]
@@ -33,7 +32,7 @@ def summary(classifier: Classifier) -> dict[str, Any]:
     }
 
 
-def _estimate(classifier: Classifier) -> dict[str, object] | None:
+def _estimate(classifier: Classifier) -> EstimateSummary | None:
     if (estimate := classifier.estimate) is None:
         return None
     return {

@@ -1,11 +1,9 @@
 """What only a generative model gives: p(x), and new rows."""
 
-from typing import Any
-
 import numpy as np
 
 from tallybayes.classifier.core import Classifier, Inputs
-from tallybayes.data.examples import as_classes
+from tallybayes.data.examples import Label, as_classes
 from tallybayes.data.rows import Rows
 from tallybayes.data.schema import ColumnName
 from tallybayes.errors import TallyBayesError
@@ -28,8 +26,8 @@ def log_density(classifier: Classifier, rows: Rows) -> np.ndarray:
 
 
 def draw(
-    classifier: Classifier, count: int, rng: np.random.Generator, label: Any = None
-) -> tuple[Any, np.ndarray]:
+    classifier: Classifier, count: int, rng: np.random.Generator, label: Label | None = None
+) -> tuple[Rows, np.ndarray]:
     """Rows as the user gives them, and their labels."""
     require_density(classifier)
     if not isinstance(count, int | np.integer) or not 1 <= count <= MAX_DRAWS:
@@ -42,7 +40,7 @@ def draw(
     return decode(classifier, [scorer.draw(codes, rng) for scorer in scorers]), labels[codes]
 
 
-def decode(classifier: Classifier, draws: Inputs) -> Any:
+def decode(classifier: Classifier, draws: Inputs) -> Rows:
     """Assemble rows as the user gives them from what each part drew."""
     schema = classifier.settings.schema
     cells: dict[ColumnName, object] = {}
@@ -52,7 +50,7 @@ def decode(classifier: Classifier, draws: Inputs) -> Any:
     return schema.decode(cells)
 
 
-def class_place(classifier: Classifier, label: Any) -> int:
+def class_place(classifier: Classifier, label: Label) -> int:
     [label] = as_classes([label], classifier.labels)
     if label not in classifier.labels:
         listed = ", ".join(map(repr, classifier.labels[:30]))

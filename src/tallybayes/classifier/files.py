@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
@@ -37,17 +37,17 @@ _SURELY_FEW_CLASSES = 200
 class _CodedCategories(MatrixSchema):
     """A model from Python may have numbers for categories, which a file can only spell."""
 
-    levels: tuple[dict[str, Any], ...] = ()  # of each column, by the key of their spelling
+    levels: tuple[dict[str, object], ...] = ()  # of each column, by the key of their spelling
 
     @classmethod
-    def of(cls, schema: MatrixSchema, known: Iterable[tuple[int, Any]]) -> "_CodedCategories":
-        levels = tuple(dict[str, Any]() for _ in range(schema.width))
+    def of(cls, schema: MatrixSchema, known: Iterable[tuple[int, Label]]) -> "_CodedCategories":
+        levels = tuple(dict[str, object]() for _ in range(schema.width))
         for column, value in known:
             if not isinstance(value, str):
                 levels[column][label_key(value)] = value
         return cls(schema.holds, schema.width, schema.names, levels=levels)
 
-    def prepare(self, data: Any) -> Rows:
+    def prepare(self, data: object) -> Rows:
         rows = super().prepare(data)
         for cells, levels in zip(rows.T, self.levels, strict=True):
             if levels:
@@ -56,7 +56,7 @@ class _CodedCategories(MatrixSchema):
         return rows
 
 
-def _coded(cell: str, levels: dict[str, Any]) -> Any:
+def _coded(cell: str, levels: dict[str, object]) -> object:
     key = label_key(cell)
     if key in levels or key in MISSING_MARKS:
         return levels.get(key)
@@ -68,9 +68,9 @@ class NotANumberError(DataError):
 
 
 class Columns:
-    """The columns of data files that some features read."""
+    """The columns of data files that a schema reads."""
 
-    def __init__(self, schema: Any, source: Source, others: Sequence[str] = ()) -> None:
+    def __init__(self, schema: Schema, source: Source, others: Sequence[str] = ()) -> None:
         """`others` are known not to be features."""
         self._schema = schema
         self.formats: dict[str, CellFormat]
@@ -86,7 +86,7 @@ class Columns:
                 )
             self.formats = dict.fromkeys(names, TRIMMED if schema.holds == CATEGORIES else NUMBERS)
         else:
-            self.formats = schema.formats
+            self.formats = cast(table.TableSchema, schema).formats
 
     def rows(self, cells: pa.Table) -> Rows:
         if not isinstance(self._schema, TextSchema):
@@ -101,7 +101,7 @@ class LabelledFiles:
     def __init__(
         self,
         source: Source,
-        schema: Any,
+        schema: Schema,
         label: str,
         known: Sequence[Label] = (),
         weight: str | None = None,
@@ -190,7 +190,7 @@ def no_labels_error(source: Source, label: str) -> DataError:
 
 def unlabelled_rows(
     source: Source,
-    schema: Any,
+    schema: Schema,
     label: str,
     keep: Sequence[str] = (),
     progress: Progress | None = None,
@@ -244,13 +244,13 @@ def infer_plan(
     return Options.of(TABLE, **given), schema
 
 
-def _bins_of(given: Mapping[str, Any]) -> object:
+def _bins_of(given: Mapping[str, object]) -> object:
     return Options.of(TABLE, bins=given.get("bins")).bins
 
 
-def reading(classifier: Classifier, text_column: str | None = None) -> Any:
-    """The classifier's features as files must be read for them, perhaps with the text in another column."""
-    schema: Any = classifier.settings.schema
+def reading(classifier: Classifier, text_column: str | None = None) -> Schema:
+    """Return the schema that files are read with, perhaps with the text in another column."""
+    schema = classifier.settings.schema
     if text_column is None:
         if isinstance(schema, MatrixSchema) and schema.holds == CATEGORIES:
             return _CodedCategories.of(schema, classifier.tallies[0].snapshot().positions)
@@ -260,10 +260,12 @@ def reading(classifier: Classifier, text_column: str | None = None) -> Any:
     return replace(schema, column=text_column)
 
 
-def expected_columns(schema: Any) -> list[str]:
+def expected_columns(schema: Schema) -> list[str]:
     if isinstance(schema, TextSchema):
         return [schema.column]
-    return list(schema.names or () if isinstance(schema, MatrixSchema) else schema.used)
+    return list(
+        schema.names or () if isinstance(schema, MatrixSchema) else cast(table.TableSchema, schema).used
+    )
 
 
 def drawing_for_files(settings: Settings) -> Settings:
@@ -276,7 +278,7 @@ def drawing_for_files(settings: Settings) -> Settings:
     )
 
 
-def labelled_table(settings: Settings, rows: Any, labels: list[Label]) -> pa.Table:
+def labelled_table(settings: Settings, rows: Rows, labels: list[Label]) -> pa.Table:
     schema = settings.schema
     if isinstance(schema, TextSchema):
         rows = pa.Table.from_arrays([from_python(rows)], names=[schema.column])

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
@@ -44,7 +44,7 @@ def save(classifier: Classifier, path: str | os.PathLike[str], like: Sequence[st
 def load(path: str | os.PathLike[str]) -> Classifier:
     """Read a model file of any released format."""
 
-    def unwrapped(plain: dict[str, Any], arrays: dict[str, np.ndarray]) -> Classifier | str:
+    def unwrapped(plain: dict[str, object], arrays: dict[str, np.ndarray]) -> Classifier | str:
         return str(plain[WRAPPER]) if WRAPPER in plain else restore(plain, arrays)
 
     if isinstance(found := read(path, unwrapped), str):
@@ -74,7 +74,9 @@ def restore(plain: object, arrays: dict[str, np.ndarray]) -> Classifier:
     return classifier
 
 
-def read(path: str | os.PathLike[str], build: Callable[[Any, dict[str, np.ndarray]], Model]) -> Model:
+def read(
+    path: str | os.PathLike[str], build: Callable[[dict[str, object], dict[str, np.ndarray]], Model]
+) -> Model:
     """Hand a file's header and arrays, in the present format, to `build`. What that refuses is damage."""
     plain, arrays = read_archive(path)
     version = plain.get("format") if isinstance(plain, dict) else None

@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from tallybayes.errors import TallyBayesError
@@ -39,7 +39,9 @@ _MODEL_OPTIONS = (
 )
 
 
-def example(parser: argparse.ArgumentParser, run: Any, *lines: str) -> None:
+def example(
+    parser: argparse.ArgumentParser, run: Callable[[argparse.Namespace], object], *lines: str
+) -> None:
     parser.epilog = "example:" + "".join(f"\n  tallybayes {line}" for line in lines)
     parser.set_defaults(run=run)
 
@@ -274,7 +276,7 @@ def _number(text: str, flag: str) -> float:
         raise TallyBayesError(f"{flag} needs a number, not {text!r}") from None
 
 
-def _bins(given: list[str]) -> Any:
+def _bins(given: list[str]) -> object:
     if len(given) == 1 and given[0].isdecimal():
         return int(given[0])
     if not all("=" in entry for entry in given):

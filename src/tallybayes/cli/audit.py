@@ -1,9 +1,13 @@
 import argparse
 import os
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tallybayes.cli import arguments as shared
 from tallybayes.errors import TallyBayesError
+
+if TYPE_CHECKING:
+    from tallybayes.analysis.audit import LabelIssue
+    from tallybayes.io.source import Source
 
 _EVIDENCE_ITEMS = 5
 _DEFAULT_TOP = 20
@@ -96,13 +100,13 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
         raise TallyBayesError(f"--output and --report both name {report}: give each a file of its own")
 
 
-def _kept(source: Any, names: list[str], rows: set[int]) -> dict[int, dict[str, Any]]:
+def _kept(source: "Source", names: list[str], rows: set[int]) -> dict[int, dict[str, object]]:
     """The named cells of these data rows, as text."""
     from tallybayes.io.cells import as_text
 
     if clashes := set(names) & set(_FIELDS):
         raise TallyBayesError(f"--keep {clashes.pop()} would have the same name as a column of the output")
-    kept: dict[int, dict[str, Any]] = {}
+    kept: dict[int, dict[str, object]] = {}
     for batch in source.batches({}, keep=names) if names else ():
         for row in rows.intersection(range(batch.first_row + 1, batch.first_row + len(batch.table) + 1)):
             at = row - batch.first_row - 1
@@ -112,7 +116,7 @@ def _kept(source: Any, names: list[str], rows: set[int]) -> dict[int, dict[str, 
     return kept
 
 
-def _record(suspect: Any) -> dict[str, Any]:
+def _record(suspect: "LabelIssue") -> dict[str, object]:
     from tallybayes.analysis.display import clipped
     from tallybayes.analysis.explanation import leading
 
@@ -133,7 +137,7 @@ def _record(suspect: Any) -> dict[str, Any]:
     }
 
 
-def _write(records: list[dict[str, Any]], names: list[str], path: str) -> None:
+def _write(records: list[dict[str, object]], names: list[str], path: str) -> None:
     import pyarrow as pa
 
     from tallybayes.io.writers import open_writer

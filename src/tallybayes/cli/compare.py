@@ -1,7 +1,11 @@
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tallybayes.cli import arguments as shared
+
+if TYPE_CHECKING:
+    from tallybayes.analysis.results import Comparison
+    from tallybayes.comparison import ModelComparison
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -46,39 +50,44 @@ def run(arguments: argparse.Namespace) -> None:
     examples = sample.examples
     curves = arguments.learning_curves or bool(arguments.report)
     inputs.require_classes(examples.present, label)
-    contest = comparison.ModelComparison(
+    compared = comparison.ModelComparison(
         options, schema, examples, arguments.folds, curves, keep_models=bool(arguments.report)
     )
-    with console.Progress(contest.steps, "run") as progress:
-        result = contest.run(progress.new_pass()) | {
+    with console.Progress(compared.steps, "run") as progress:
+        result = compared.run(progress.new_pass()) | {
             "rows_read": data.rows,
             "unlabelled_rows": data.unlabelled,
         }
     if arguments.report:
-        _report(contest, result, sample.places, arguments)
+        _report(compared, result, sample.places, arguments)
     if arguments.json:
         console.show_json(result)
     else:
         _show(result)
 
 
-def _report(contest: Any, result: dict[str, Any], places: list[Any], arguments: argparse.Namespace) -> None:
+def _report(
+    compared: "ModelComparison",
+    result: "Comparison",
+    places: list[tuple[int, str]],
+    arguments: argparse.Namespace,
+) -> None:
     from tallybayes.comparison import GENERATIVE
     from tallybayes.models import bayes
     from tallybayes.report import page
     from tallybayes.report.findings import Findings
 
     kind = next(model["name"] for model in result["models"] if model["family"] == GENERATIVE)
-    findings = Findings(contest.fitted(kind, contest.examples))
-    for (_, test), judge in zip(contest.splits, contest.fold_models(kind), strict=True):
-        unseen = contest.examples.take(test)
+    findings = Findings(compared.fitted(kind, compared.examples))
+    for (_, test), judge in zip(compared.splits, compared.fold_models(kind), strict=True):
+        unseen = compared.examples.take(test)
         logs = judge.predict_scores(unseen.rows, bayes.Output.LOG_PROBABILITY)
         findings.add_from(judge, unseen, logs, [places[row] for row in test].__getitem__)
     subject = page.Subject(arguments.data, arguments.label, result["unlabelled_rows"])
     page.write_comparison(arguments.report, subject, findings, result)
 
 
-def _show(result: dict[str, Any]) -> None:
+def _show(result: "Comparison") -> None:
     from tallybayes.cli import console, inputs
 
     sampled = f", a sample of {result['rows_read']:,}" if result["rows"] < result["rows_read"] else ""

@@ -5,9 +5,12 @@ import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 from tallybayes.analysis.display import padded, printable, width_of
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _PATIENCE = 2.0  # seconds of silence before a progress bar appears
 
@@ -21,7 +24,7 @@ def show(*lines: str) -> None:
         print(printable(line))
 
 
-def show_json(value: Any) -> None:
+def show_json(value: object) -> None:
     print(json.dumps(value, allow_nan=False))
 
 
@@ -49,7 +52,7 @@ class Progress:
         self._total = total
         self._unit = unit
         self._started = time.monotonic()
-        self._bar: Any = None
+        self._bar: tqdm | None = None
         self._done = self._passes = 0
 
     def __enter__(self) -> "Progress":

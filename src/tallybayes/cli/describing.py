@@ -1,7 +1,6 @@
 """A model's summary, for people."""
 
-from typing import Any
-
+from tallybayes.analysis.results import EstimateSummary, ModelSummary, PartSummary
 from tallybayes.cli import console, wrapped_summaries
 
 _MOST_LISTED = 60
@@ -9,7 +8,7 @@ _WEAKEST_SHOWN = 3
 _FEWEST_ROWS_TO_JUDGE = 10
 
 
-def show_summary(summary: dict[str, Any], whole: bool) -> None:
+def show_summary(summary: ModelSummary, whole: bool) -> None:
     """Show the columns and the estimate. With `whole`, show every part too, and cut no list short."""
     if summary["input"] != "text" or not whole or len(summary["columns"]) > 1:
         _show_columns(summary["columns"], None if whole else _MOST_LISTED)
@@ -23,9 +22,9 @@ def show_summary(summary: dict[str, Any], whole: bool) -> None:
     show_quality(summary)
 
 
-def show_quality(summary: dict[str, Any]) -> None:
+def show_quality(summary: ModelSummary) -> None:
     """Show a blend's estimate, or say that it has none."""
-    if label_estimate := summary.get("multi_label", {}).get("estimate"):
+    if "multi_label" in summary and (label_estimate := summary["multi_label"]["estimate"]):
         wrapped_summaries.show_label_estimate(label_estimate)
     elif summary["estimate"]:
         show_estimate(summary["estimate"], summary["classes"])
@@ -43,7 +42,7 @@ def _show_columns(kinds: dict[str, str], most: int | None) -> None:
     console.show_table([[f"  {kind}", listed(names, most)] for kind, names in by_kind.items()], left=2)
 
 
-def _show_parts(parts: list[dict[str, Any]], is_blend: bool, by_weight: bool) -> None:
+def _show_parts(parts: list[PartSummary], is_blend: bool, by_weight: bool) -> None:
     if by_weight:
         parts = sorted(parts, key=lambda part: -part["weight"])
     console.show("", "Blend, with each part's weight" if is_blend else "Parts")
@@ -51,7 +50,7 @@ def _show_parts(parts: list[dict[str, Any]], is_blend: bool, by_weight: bool) ->
     console.show_table(rows, last_left=True)
 
 
-def show_estimate(estimate: dict[str, Any], class_rows: dict[str, float]) -> None:
+def show_estimate(estimate: EstimateSummary, class_rows: dict[str, float]) -> None:
     baseline = estimate.get("baseline")
     against = "" if baseline is None else f" (always the commonest class: {baseline:.1%})"
     console.show(
@@ -72,7 +71,7 @@ def show_estimate(estimate: dict[str, Any], class_rows: dict[str, float]) -> Non
         console.show(f"Weakest classes, by recall: {', '.join(weakest)}")
 
 
-def holding(summary: dict[str, Any]) -> str:
+def holding(summary: ModelSummary) -> str:
     if "multi_label" in summary:
         return f"{console.counted(summary['rows'], 'row')} with {console.counted(len(summary['classes']), 'label')}"
     labelled = (
@@ -87,7 +86,7 @@ def listed(names: list[str], most: int | None) -> str:
     return f"{shown} and {len(names) - most} more" if most and len(names) > most else shown
 
 
-def _size(part: dict[str, Any]) -> str:
+def _size(part: PartSummary) -> str:
     if "hashed_slots" in part:
         return f"hashed into {part['hashed_slots']:,} slots, to bound memory"
     return console.counted(part["terms"], "term") if "terms" in part else ""

@@ -1,15 +1,25 @@
 import argparse
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tallybayes.cli import arguments as shared
 from tallybayes.cli import wrapped
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from tallybayes.analysis.metrics import Evaluation
+    from tallybayes.analysis.results import ClassMeasures, Measures, Mistake, SetMeasures
+    from tallybayes.classifier.core import Classifier
+    from tallybayes.classifier.files import LabelledFiles
+    from tallybayes.data.examples import Examples
 
 _MOST_CLASSES_IN_MATRIX = 30
 _MOST_CLASSES_LISTED = 200
 _MOST_MISTAKES = 20
 _NAME_WIDTH = 60
+Locate = Callable[[int], tuple[int, str]]  # from a position in a batch, to the row's number and place
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -33,26 +43,27 @@ def run(arguments: argparse.Namespace) -> None:
     with inputs.labelled_for(classifier, arguments) as data:
         if model is not classifier:
             result = _measure_wrapped(model, data, arguments)
+        elif arguments.report:
+            result = _report(classifier, data, arguments).result()
         else:
-            result = (_report(model, data, arguments) if arguments.report else _measure(model, data)).result()
-    result |= {"unlabelled_rows": data.unlabelled}
+            result = _measure(classifier, data).result()
     if arguments.json:
-        console.show_json(result)
+        console.show_json({**result, "unlabelled_rows": data.unlabelled})
     elif "micro_f1" in result:
         wrapped_summaries.show_set_measures(result)
         show_classes(result["classes"])
     else:
-        _show(result)
+        _show(result, data.unlabelled)
 
 
-def _measure_wrapped(model: Any, data: Any, arguments: argparse.Namespace) -> dict[str, Any]:
+def _measure_wrapped(model: Any, data: Any, arguments: argparse.Namespace) -> "Measures | SetMeasures":
     from tallybayes.cli.sequences import measured
     from tallybayes.multilabel.evaluation import SetEvaluation
 
     return SetEvaluation(model).of(data()) if arguments.sequence is None else measured(model, data).result()
 
 
-def _measure(classifier: Any, data: Any) -> Any:
+def _measure(classifier: "Classifier", data: "LabelledFiles") -> "Evaluation":
     from tallybayes.analysis.metrics import Evaluation
 
     evaluation = Evaluation(classifier.labels, classifier.class_weights)
@@ -61,7 +72,7 @@ def _measure(classifier: Any, data: Any) -> Any:
     return evaluation
 
 
-def _report(classifier: Any, data: Any, arguments: argparse.Namespace) -> Any:
+def _report(classifier: "Classifier", data: "LabelledFiles", arguments: argparse.Namespace) -> "Evaluation":
     from tallybayes.report import page
     from tallybayes.report.findings import Findings
 
@@ -75,7 +86,9 @@ def _report(classifier: Any, data: Any, arguments: argparse.Namespace) -> Any:
     return findings.card.evaluation
 
 
-def _scored(classifier: Any, data: Any) -> Iterator[tuple[Any, Any, Any]]:
+def _scored(
+    classifier: "Classifier", data: "LabelledFiles"
+) -> "Iterator[tuple[Examples, Locate, np.ndarray]]":
     """Yield each chunk of examples, a way to locate its rows, and their log-probabilities."""
     from tallybayes.models import bayes
     from tallybayes.parallel import map_in_order
@@ -91,17 +104,17 @@ def _scored(classifier: Any, data: Any) -> Iterator[tuple[Any, Any, Any]]:
     )
 
 
-def _starting_at(start: int, locate: Callable[[int], object]) -> Callable[[int], object]:
+def _starting_at(start: int, locate: Locate) -> Locate:
     return lambda row: locate(start + row)
 
 
-def _show(result: dict[str, Any]) -> None:
+def _show(result: "Measures", unlabelled: int) -> None:
     from tallybayes.cli import console, inputs
 
     console.show(
         f"Accuracy {result['accuracy']:.2%} on {console.counted(result['rows'], 'row')}."
         f" Log-loss {result['log_loss']:.4f}, calibration error {result['calibration_error']:.4f}."
-        + inputs.left_out(result["unlabelled_rows"]),
+        + inputs.left_out(unlabelled),
         f"Always answering {result['majority_class']!r} would get {result['majority_accuracy']:.2%}.",
         _other_measures(result),
     )
@@ -110,14 +123,14 @@ def _show(result: dict[str, Any]) -> None:
             f"The model has never seen {', '.join(map(repr, result['unknown_classes'][:10]))}, so gets those wrong."
         )
     show_classes(result["classes"])
-    if len(result["classes"]) > _MOST_CLASSES_IN_MATRIX:
+    if result["confusion"] is None or len(result["classes"]) > _MOST_CLASSES_IN_MATRIX:
         _show_mistakes(result["mistakes"])
     else:
         _show_confusion(list(result["classes"]), result["confusion"])
     _show_coverage(result["coverage"])
 
 
-def _other_measures(result: dict[str, Any]) -> str:
+def _other_measures(result: "Measures") -> str:
     measures = [f"Macro-F1 {result['macro_f1']:.2%}"]
     if result["top_3_accuracy"] is not None:
         measures.append(f"top-3 accuracy {result['top_3_accuracy']:.2%}")
@@ -130,7 +143,7 @@ def _other_measures(result: dict[str, Any]) -> str:
     return ", ".join(measures) + (f". {subject}: {', '.join(of_class)}." if of_class else ".")
 
 
-def show_classes(classes: dict[str, dict[str, Any]]) -> None:
+def show_classes(classes: "dict[str, ClassMeasures]") -> None:
     """Print each class's precision, recall and F1: of many classes, the weakest first."""
     from tallybayes.analysis.display import clipped
     from tallybayes.analysis.metrics import listed_classes
@@ -143,13 +156,13 @@ def show_classes(classes: dict[str, dict[str, Any]]) -> None:
         console.show(f"Weakest classes first{cut}")
     rows = [["class", "precision", "recall", "F1", "rows"]]
     for label, measures in listed.items():
-        shares = [measures[name] for name in ("precision", "recall", "f1")]
+        shares = [measures["precision"], measures["recall"], measures["f1"]]
         percentages = ["-" if share is None else f"{share:.1%}" for share in shares]
         rows.append([clipped(label, _NAME_WIDTH), *percentages, f"{measures['rows']:,}"])
     console.show_table(rows)
 
 
-def _show_mistakes(mistakes: list[dict[str, Any]]) -> None:
+def _show_mistakes(mistakes: "list[Mistake]") -> None:
     from tallybayes.cli import console
 
     if mistakes:

@@ -7,6 +7,7 @@ from tallybayes.cli import wrapped
 
 if TYPE_CHECKING:
     from tallybayes.analysis.explanation import Explanation
+    from tallybayes.data.examples import Label
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _explained(model: Any, arguments: argparse.Namespace, first: Any, second: Any) -> "Iterator[Explanation]":
+def _explained(
+    model: Any, arguments: argparse.Namespace, first: "Label | None", second: "Label | None"
+) -> "Iterator[Explanation]":
     from tallybayes import wrappers
     from tallybayes.analysis.explain import explain
     from tallybayes.cli import inputs

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.settings import Settings
@@ -21,6 +21,8 @@ from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.options import TEXT
 
 if TYPE_CHECKING:  # these load Arrow, which a lone text doesn't need
+    import pyarrow as pa
+
     from tallybayes.classifier.files import LabelledFiles
     from tallybayes.io.labels import Labels
     from tallybayes.io.source import Source
@@ -92,7 +94,7 @@ def weight_column(settings: Settings, arguments: argparse.Namespace, source: "So
 @contextmanager
 def labelled(
     source: "Source",
-    schema: Any,
+    schema: "Schema",
     label: str,
     known: Sequence[Label] = (),
     weight: str | None = None,
@@ -157,7 +159,7 @@ def _piped_text(arguments: argparse.Namespace) -> str:
 @contextmanager
 def unlabelled(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
-) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, Any]]]]]]:
+) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, "pa.Array"]]]]]]:
     """The data, and `files.unlabelled_rows` ready to read it or a piece of it."""
     from tallybayes.classifier.files import reading, unlabelled_rows
 
@@ -169,7 +171,7 @@ def unlabelled(
 
 def unlabelled_batches(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
-) -> Iterator[tuple[Rows, dict[str, Any]]]:
+) -> Iterator[tuple[Rows, dict[str, "pa.Array"]]]:
     with unlabelled(classifier, arguments, keep) as (source, read), console.Progress(source.size) as progress:
         yield from read(source, progress=progress.new_pass())
 

@@ -31,8 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
         if getattr(options, item.name) != item.default
     }
     if arguments.json:
-        facts |= {"gaussians": normals.as_plain()} if normals else {}
-        console.show_json(facts | {"options": given, "telling_words": words})
+        more = {"gaussians": normals.as_plain()} if normals else {}
+        console.show_json({**facts, **more, "options": given, "telling_words": words})
         return
     console.show(
         f"Model {facts['model']}, for column {facts['label']!r}, holding {describing.holding(facts)}"

@@ -8,14 +8,17 @@ from tallybayes.cli import wrapped
 from tallybayes.errors import TallyBayesError
 
 if TYPE_CHECKING:
-    from collections.abc import Iterator
+    from collections.abc import Iterator, Sequence
 
     from tallybayes.classifier.core import Classifier
+    from tallybayes.classifier.settings import Settings
+    from tallybayes.data.examples import Label
     from tallybayes.data.rows import Rows
     from tallybayes.data.sample import Sample
     from tallybayes.data.schema import Schema
     from tallybayes.io.sampling import CellSample
     from tallybayes.io.source import Source
+    from tallybayes.options import Options
     from tallybayes.wrappers import Model
 
 _MOST_NAMED = 10
@@ -152,13 +155,13 @@ def _warn_of_columns(source: "Source", schema: "Schema", sample: "CellSample", l
 
 def _fit_here(
     arguments: argparse.Namespace,
-    source: Any,
-    plan: Any,
-    schema: Any,
+    source: "Source",
+    plan: "Settings | Options",
+    schema: "Schema",
     label: str,
-    known: Any,
+    known: "Sequence[Label]",
     weight: str | None,
-) -> Any:
+) -> "tuple[Model, int]":
     from tallybayes.cli import inputs
     from tallybayes.data.sample import draw_sample
     from tallybayes.embedding.memory import remembering
@@ -192,13 +195,13 @@ def _learn_unlabelled(
 
 def _fit_on_cluster(
     arguments: argparse.Namespace,
-    source: Any,
-    plan: Any,
-    schema: Any,
+    source: "Source",
+    plan: "Settings | Options",
+    schema: "Schema",
     label: str,
-    known: Any,
+    known: "Sequence[Label]",
     weight: str | None,
-) -> Any:
+) -> "tuple[Model, int]":
     from tallybayes.cli import console, inputs
     from tallybayes.distributed.cluster import ClusterFiles, connect
     from tallybayes.tuning import fitting

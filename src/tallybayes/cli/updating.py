@@ -3,12 +3,13 @@
 import argparse
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from tallybayes.cli import arguments as shared
 from tallybayes.cli import wrapped
 
 if TYPE_CHECKING:
+    from tallybayes.analysis.results import ModelSummary
     from tallybayes.classifier.files import LabelledFiles
     from tallybayes.data.examples import Examples
     from tallybayes.wrappers import Model
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def update(
     arguments: argparse.Namespace, verb: str, change: "Callable[[Model, Iterator[Examples]], None]"
-) -> dict[str, Any]:
+) -> "ModelSummary":
     """`change(model, batches)`, then save. Returns the model's summary."""
     from dataclasses import replace
 

@@ -1,14 +1,13 @@
 """What the commands print about a sequence model or a multi-label one."""
 
-from typing import Any
-
+from tallybayes.analysis.results import ChainSummary, SetMeasures
 from tallybayes.cli import console
 
 _MOST_STATES_IN_MATRIX = 12
 _SUCCESSORS_SHOWN = 3
 
 
-def show_chain(facts: dict[str, Any], whole: bool) -> None:
+def show_chain(facts: ChainSummary, whole: bool) -> None:
     """Show a sequence model's part of a summary. With `whole`, show the transitions too."""
     weight = facts["transition_weight"]
     effect = (
@@ -37,7 +36,7 @@ def show_chain(facts: dict[str, Any], whole: bool) -> None:
     console.show_table(rows, left=2)
 
 
-def show_label_estimate(estimate: dict[str, Any]) -> None:
+def show_label_estimate(estimate: dict[str, float]) -> None:
     console.show(
         "",
         f"Estimated micro-F1 {estimate['micro_f1']:.1%}, macro-F1 {estimate['macro_f1']:.1%},"
@@ -45,7 +44,7 @@ def show_label_estimate(estimate: dict[str, Any]) -> None:
     )
 
 
-def show_set_measures(result: dict[str, Any]) -> None:
+def show_set_measures(result: SetMeasures) -> None:
     """Show the headline of a multi-label evaluation."""
     precisions = ", ".join(f"at {k} {share:.2%}" for k, share in result["precision_at_k"].items())
     console.show(

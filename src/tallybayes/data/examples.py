@@ -22,7 +22,7 @@ class Examples(NamedTuple):
     weights: np.ndarray  # float64, all above zero
 
     @classmethod
-    def of(cls, rows: Rows, y: Any, weights: Any = None) -> "Examples":
+    def of(cls, rows: Rows, y: object, weights: object = None) -> "Examples":
         labels, codes = encode_labels(y)
         if len(codes) != len(rows):
             raise DataError(f"inconsistent numbers of samples: {len(rows):,} rows, but {len(codes):,} labels")
@@ -147,7 +147,7 @@ def _encode_numbers(y: np.ndarray) -> tuple[list[Label], np.ndarray]:
     return _sorted_codes(distinct.tolist(), distinct.searchsorted(y))
 
 
-def _sorted_codes(distinct: list[Any], codes: np.ndarray) -> tuple[list[Label], np.ndarray]:
+def _sorted_codes(distinct: list[Label], codes: np.ndarray) -> tuple[list[Label], np.ndarray]:
     plain = [label.item() if isinstance(label, np.generic) else label for label in distinct]
     for place, label in enumerate(plain):
         if type(label) in (str, int):
@@ -165,7 +165,7 @@ def _sorted_codes(distinct: list[Any], codes: np.ndarray) -> tuple[list[Label], 
     return labels, codes.astype(np.int32, copy=False) if labels == plain else places_in(labels, plain)[codes]
 
 
-def _checked_weights(weights: Any, rows: int) -> np.ndarray:
+def _checked_weights(weights: object, rows: int) -> np.ndarray:
     try:
         checked = np.array(weights, float)
     except (TypeError, ValueError):

@@ -29,7 +29,7 @@ class Levels(NamedTuple):
         return self._replace(codes=self.codes[rows])
 
 
-def levels_in(column: int, values: Iterable[Any]) -> list[Level]:
+def levels_in(column: int, values: Iterable[object]) -> list[Level]:
     return list(zip(repeat(column), values))
 
 
@@ -61,7 +61,7 @@ def encode_levels(cells: np.ndarray) -> Levels:
     return Levels.of(codes, values)
 
 
-def plain_value(value: Any) -> Any:
+def plain_value(value: object) -> Any:
     """A category as a model file can hold it, or None if it is missing."""
     if isinstance(value, np.generic):
         value = value.item()
@@ -77,12 +77,12 @@ def _grid(columns: int, values: int) -> list[Level]:
     return list(product(range(columns), range(values)))
 
 
-def _encode_column(cells: list[Any], column: int) -> tuple[np.ndarray, list[Any]]:
+def _encode_column(cells: list[object], column: int) -> tuple[np.ndarray, list[object]]:
     try:
         codes = dict.fromkeys(cells, -1)
     except TypeError:  # unhashable
         return _encode_column([plain_value(cell) for cell in cells], column)
-    distinct: dict[Any, int] = {}
+    distinct: dict[object, int] = {}
     for cell in codes:
         if (value := plain_value(cell)) is not None:
             if value in (np.inf, -np.inf):

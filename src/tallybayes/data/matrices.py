@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,10 @@ from tallybayes.data.schema import ColumnName, Schema, Workload
 from tallybayes.errors import DataError
 from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.records import require, stored
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+    from scipy.sparse import sparray, spmatrix
 
 NUMBERS = "numbers"
 COUNTS = "counts"
@@ -29,7 +33,7 @@ class Sparse:
         self.shape = (len(indptr) - 1, width)
 
     @classmethod
-    def of(cls, matrix: Any) -> "Sparse":
+    def of(cls, matrix: "sparray | spmatrix") -> "Sparse":
         if matrix.format != "csr":
             check_sparse(matrix)
             matrix = matrix.tocsr()
@@ -66,7 +70,7 @@ class Sparse:
         data = np.concatenate([piece.data[: piece.indptr[-1]] for piece in pieces])
         return cls(np.append(0, lengths.cumsum()), indices, data, pieces[0].shape[1])
 
-    def to_scipy(self) -> Any:
+    def to_scipy(self) -> "sparray | spmatrix":
         from scipy.sparse import csr_array
 
         matrix = csr_array((self.data, self.indices, self.indptr), shape=self.shape)
@@ -78,7 +82,7 @@ def malformed_sparse() -> DataError:
     return DataError("the sparse matrix is malformed: its indices lie outside its shape or its data")
 
 
-def check_sparse(matrix: Any) -> None:
+def check_sparse(matrix: "sparray | spmatrix") -> None:
     """SciPy's own conversions trust the indices too."""
     try:
         if hasattr(matrix, "check_format"):
@@ -129,7 +133,7 @@ class MatrixSchema(Schema):
         least = max(8 * classes, 4 * rows_of_tally)
         return max(_CHUNK_CELLS // self.width, min(least, 64 * _CHUNK_CELLS // self.width), 1)
 
-    def decode(self, cells: Mapping[ColumnName, Any]) -> Any:
+    def decode(self, cells: Mapping[ColumnName, Any]) -> Rows:
         drawn = cells[None]
         if self.holds == CATEGORIES:
             kinds = {type(value) for column in drawn for value in set(column)}
@@ -162,7 +166,7 @@ def shown_date(days: float) -> str:
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
-def _stacked(table: Any) -> np.ndarray:
+def _stacked(table: "pa.Table") -> np.ndarray:
     import pyarrow as pa
 
     from tallybayes.io.arrays import to_numpy

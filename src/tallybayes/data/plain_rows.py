@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
 import pyarrow as pa
 
 from tallybayes.io.arrays import from_python
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Strings = list[str | None]
 MOST_DICT_ROWS = 64  # with more, Arrow converts a column sooner than Python does
@@ -70,7 +73,7 @@ def dict_strings(rows: Sequence[Mapping[str, object]], names: Sequence[str]) -> 
     return {name: cells for name, cells in columns.items() if len(cells) == len(rows)}
 
 
-def frame_numbers(frame: Any, names: Sequence[str]) -> np.ndarray | None:
+def frame_numbers(frame: "pd.DataFrame", names: Sequence[str]) -> np.ndarray | None:
     """Return rows × names of a pandas frame, if it has many such columns and all hold finite NumPy numbers."""
     if len(names) < _FEWEST_FRAME_COLUMNS or not frame.columns.is_unique:
         return None

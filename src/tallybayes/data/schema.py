@@ -62,10 +62,10 @@ class Schema(ABC):
         return {}
 
     @abstractmethod
-    def prepare(self, data: Any, /) -> Rows:
+    def prepare(self, data: object, /) -> Rows:
         """Check what the user gave, without copying it where that can be helped."""
 
-    def prepare_to_score(self, data: Any, /) -> Rows:
+    def prepare_to_score(self, data: object, /) -> Rows:
         """Like `prepare`, for rows that will only be sliced and encoded. That may spare some conversion."""
         return self.prepare(data)
 
@@ -78,7 +78,7 @@ class Schema(ABC):
         """Return each row's cells, as they are shown beside an explanation."""
 
     @abstractmethod
-    def decode(self, cells: Mapping[ColumnName, Any], /) -> Any:
+    def decode(self, cells: Mapping[ColumnName, Any], /) -> Rows:
         """Assemble drawn columns into rows of the form that the user gave."""
 
     def only_spelling(self, categories: set[tuple[str, object]], /) -> Self:

@@ -19,7 +19,7 @@ from tallybayes.data.plain_rows import (
     dict_strings,
     frame_numbers,
 )
-from tallybayes.data.rows import is_from
+from tallybayes.data.rows import Rows, is_from
 from tallybayes.data.schema import (
     CATEGORY,
     DATE,
@@ -273,7 +273,7 @@ class TableSchema(Schema):
         codes = [places.setdefault(key, len(places)) if key else -1 for key in keys]
         return np.array(codes, np.int32).take(to_numpy(encoded.indices)), list(places)
 
-    def decode(self, cells: Mapping[ColumnName, Any]) -> Any:
+    def decode(self, cells: Mapping[ColumnName, Any]) -> Rows:
         columns = []
         for name, column in self.used.items():
             drawn = cells[name]

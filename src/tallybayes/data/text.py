@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +14,9 @@ from tallybayes.io.options import NO_CONVENTIONS, Conventions
 from tallybayes.records import require, stored
 from tallybayes.tokens import characters, scan
 from tallybayes.tokens.tokenizer import LATEST_VERSION, VERSIONS, Spans, Tokens, given_tokens, tokenize
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 STRINGS = "strings"
 TOKENS = "tokens"
@@ -88,7 +91,7 @@ def text_rows(data: Any) -> Rows:
         return data
     if isinstance(data, str | bytes | Mapping) or not (isinstance(data, Iterable) or hasattr(data, "shape")):
         raise DataError(f"expected a list of texts, not one {type(data).__name__}: put it in a list")
-    shape: Any = getattr(data, "shape", ())
+    shape: tuple[int, ...] = getattr(data, "shape", ())
     if len(shape) == 2:
         if isinstance(data, np.ndarray) and (shape[1] > 1 or data.dtype.kind in "iu"):
             return data.tolist()  # rows of tokens
@@ -150,7 +153,7 @@ def strings_of(rows: Rows) -> list[str]:
     return [_string(row) for row in (rows if isinstance(rows, list) else rows.to_pylist())]
 
 
-def arrow_spans(column: Any) -> Spans:
+def arrow_spans(column: "pa.Array | pa.ChunkedArray") -> Spans:
     """An Arrow string array's own buffers. A null is an empty text."""
     import pyarrow as pa
 
@@ -199,7 +202,7 @@ def shown_term(term: str) -> str:
     return term if term.isascii() else join_words(term.split(" "))
 
 
-def _arrow_rows(column: Any) -> Rows:
+def _arrow_rows(column: "pa.Array | pa.ChunkedArray") -> Rows:
     import pyarrow as pa
 
     from tallybayes.io.cells import is_text, unpacked
@@ -214,7 +217,7 @@ def _is_missing(cell: object) -> bool:
     return cell is None or type(cell).__name__ == "NAType" or (isinstance(cell, float) and cell != cell)
 
 
-def _string(row: Any) -> str:
+def _string(row: object) -> str:
     if isinstance(row, str):
         return row
     if isinstance(row, bytes):

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import methodcaller
-from typing import Any
+from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
 
 from tallybayes.classifier.answers import PREDICTION, as_arrow
 from tallybayes.classifier.core import BatchStats, Classifier
@@ -23,18 +23,26 @@ from tallybayes.data.inference import infer_schema
 from tallybayes.data.matrices import CATEGORIES, MatrixSchema
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample, draw_sample
+from tallybayes.data.schema import Schema
 from tallybayes.data.text import STRINGS, TextSchema, form_of, strings_of, text_rows
 from tallybayes.errors import DataError, MissingExtraError
 from tallybayes.io.sampling import CellSample
 from tallybayes.options import TABLE, TEXT, Options
 from tallybayes.tuning import fitting
 
+if TYPE_CHECKING:
+    import dask.dataframe as dd
+    import pandas as pd
+
 try:
     import dask
+    from dask.delayed import Delayed
 except ImportError:
     raise MissingExtraError("training on a cluster", "dask") from None
 
-Work = Callable[[Iterable[Examples]], Any]
+Work = Callable[[Iterable[Examples]], object]
+Fitted = TypeVar("Fitted", bound="Estimator")
+Handle = TypeVar("Handle")  # on a result that stays with a worker
 _FAN_IN = 4
 _TOKEN = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|0|-?[1-9]\d*+)"""
 _PYTHON_LIST = re.compile(rf"[\[(](?:{_TOKEN}(?:, |,?(?=[\])])))*+[\])]")
@@ -43,8 +51,39 @@ _HEAD_ROWS = 100
 _MOST_SAMPLED_PARTITIONS = 32
 
 
-def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
-    """Fit `model` to a Dask DataFrame, as `model.fit` would to the whole of it, and return it."""
+class Estimator(Protocol):
+    """What fitting and predicting on Dask need of an estimator."""
+
+    @property
+    def classifier_(self) -> Classifier: ...
+
+    def plan(self) -> Settings | Options: ...
+
+    def adopt(self, classifier: Classifier) -> Self: ...
+
+
+def fit(model: Fitted, frame: "dd.DataFrame", label: str, weight: str | None = None) -> Fitted:
+    """Fit `model` to a Dask DataFrame, as `model.fit` would to the whole of it, and return it.
+
+    Parameters
+    ----------
+    model : estimator
+        It is changed in place.
+    frame : dask.dataframe.DataFrame
+        Every column but the label and the weight is a feature.
+    label : str
+        The column to predict.
+    weight : str, optional
+        The column that says how many times each row counts.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from tallybayes import GaussianNB
+    >>> frame = dd.from_dict({"x": [0, 2, 8, 10], "y": ["low", "low", "high", "high"]}, npartitions=2)
+    >>> fit(GaussianNB(), frame, "y").theta_.tolist()
+    [[9.0], [1.0]]
+    """
     _require_dask_frame(frame)
     _require_columns(frame, _not_features(label, weight))
     plan = model.plan()
@@ -55,8 +94,23 @@ def fit(model: Any, frame: Any, label: str, weight: str | None = None) -> Any:
     return model.adopt(classifier)
 
 
-def predict(model: Any, frame: Any) -> Any:
-    """A lazy Dask DataFrame with the frame's index: `prediction`, then `p_<class>` for each class."""
+def predict(model: Estimator, frame: "dd.DataFrame") -> "dd.DataFrame":
+    """Return a lazy Dask DataFrame with the frame's index: `prediction`, then `p_<class>` for each class.
+
+    Parameters
+    ----------
+    model : fitted estimator
+    frame : dask.dataframe.DataFrame
+        It must have the columns that the model reads.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd
+    >>> from tallybayes import GaussianNB
+    >>> frame = dd.from_dict({"x": [0, 2, 8, 10], "y": ["low", "low", "high", "high"]}, npartitions=2)
+    >>> predict(fit(GaussianNB(), frame, "y"), frame).compute()["prediction"].tolist()
+    ['low', 'low', 'high', 'high']
+    """
     import pandas
 
     _require_dask_frame(frame)
@@ -69,7 +123,7 @@ def predict(model: Any, frame: Any) -> Any:
     return frame.map_partitions(_predict_frame, held, meta, meta=meta)
 
 
-class ClusterData(ABC):
+class ClusterData(ABC, Generic[Handle]):
     """Labelled rows in partitions, whose samples and tallies are added in a tree."""
 
     @abstractmethod
@@ -89,19 +143,19 @@ class ClusterData(ABC):
         )
 
     @abstractmethod
-    def _each_partition(self, work: Work) -> Iterable[Any]:
+    def _each_partition(self, work: Work) -> Iterable[Handle]:
         """Handles on the results of `work`, which stay on the workers."""
 
     @abstractmethod
-    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+    def _call(self, function: Callable[..., object], *handles: Handle) -> Handle:
         """A handle on the result."""
 
     @abstractmethod
-    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]: ...
+    def _fetch_all(self, handles: list[Handle]) -> Sequence[Any]: ...
 
-    def _reduce(self, work: Work, combine: Callable[..., Any]) -> Sequence[Any]:
+    def _reduce(self, work: Work, combine: Callable[..., object]) -> Sequence[Any]:
         """The tree's last few results. Groups are combined as they fill, so that results don't pile up."""
-        waiting: list[tuple[int, Any]] = []  # each with its height in the tree
+        waiting: list[tuple[int, Handle]] = []  # each with its height in the tree
         for handle in self._each_partition(work):
             while len(waiting) >= _FAN_IN and (height := waiting[-_FAN_IN][0]) == waiting[-1][0]:
                 group = [pending for _, pending in waiting[-_FAN_IN:]]
@@ -113,8 +167,10 @@ class ClusterData(ABC):
         return self._fetch_all([*sums, self._call(combine, *leaves) if len(leaves) > 1 else leaves[0]])
 
 
-class _FrameData(ClusterData):
-    def __init__(self, frame: Any, plan: Settings | Options, label: str, weight: str | None) -> None:
+class _FrameData(ClusterData[Delayed]):
+    def __init__(
+        self, frame: "dd.DataFrame", plan: Settings | Options, label: str, weight: str | None
+    ) -> None:
         self._partitions = frame.to_delayed()
         if isinstance(plan, Settings):
             self.schema = plan.schema
@@ -129,17 +185,17 @@ class _FrameData(ClusterData):
         head = _sample(self._read(self._first_rows()))
         return self.sample() if head is None else head
 
-    def _each_partition(self, work: Work) -> Iterable[Any]:
+    def _each_partition(self, work: Work) -> Iterable[Delayed]:
         for number, partition in enumerate(self._partitions):
             yield self._call(partial(_work_on, self._read, work, number), partition)
 
-    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+    def _call(self, function: Callable[..., object], *handles: Delayed) -> Delayed:
         return dask.delayed(function, pure=False)(*handles)
 
-    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]:
+    def _fetch_all(self, handles: list[Delayed]) -> Sequence[Any]:
         return dask.compute(*handles)
 
-    def _first_rows(self) -> Any:
+    def _first_rows(self) -> "pd.DataFrame":
         for partition in self._partitions:
             if len(head := self._call(methodcaller("head", _HEAD_ROWS), partition).compute()):
                 return head
@@ -157,7 +213,7 @@ class _FrameData(ClusterData):
         return sample._replace(rows=sample.rows * len(self._partitions) // len(chosen))
 
 
-def _cells_of_frame(others: list[str], share: float, frame: Any) -> CellSample:
+def _cells_of_frame(others: list[str], share: float, frame: "pd.DataFrame") -> CellSample:
     return Frame(frame.drop(columns=others)).sample(share)
 
 
@@ -188,14 +244,14 @@ def _holding(settings: Settings, max_bytes: int | None, counts: Sequence[BatchSt
     return classifier
 
 
-def _require_dask_frame(frame: Any) -> None:
+def _require_dask_frame(frame: object) -> None:
     if not (dask.is_dask_collection(frame) and hasattr(frame, "columns")):
         raise DataError(
             f"expected a Dask DataFrame, not a {type(frame).__name__}: see dask.dataframe.from_pandas"
         )
 
 
-def _require_columns(frame: Any, names: Iterable[Any]) -> None:
+def _require_columns(frame: "dd.DataFrame | pd.DataFrame", names: Iterable[str]) -> None:
     for name in names:
         if name not in frame.columns:
             listed = ", ".join(map(repr, frame.columns[:30]))
@@ -206,7 +262,7 @@ def _not_features(label: str, weight: str | None) -> list[str]:
     return [label] if weight is None else [label, weight]
 
 
-def _plain_schema(options: Options, frame: Any) -> TextSchema | MatrixSchema:
+def _plain_schema(options: Options, frame: "pd.DataFrame") -> TextSchema | MatrixSchema:
     if options.input == TEXT:
         form = form_of(_with_token_lists(text_rows(frame)))
         return TextSchema(column=str(frame.columns[0]), form=form)
@@ -214,7 +270,7 @@ def _plain_schema(options: Options, frame: Any) -> TextSchema | MatrixSchema:
     return matrix_schema(options, frame.shape[1], tuple(frame.columns) if is_named else None)
 
 
-def _rows_of_frame(schema: Any, frame: Any) -> Rows:
+def _rows_of_frame(schema: Schema, frame: "pd.DataFrame") -> Rows:
     if isinstance(schema, TextSchema):
         if frame.shape[1] > 1:
             _require_columns(frame, [schema.column])
@@ -248,7 +304,9 @@ def _with_token_lists(rows: Rows) -> Rows:
     return [ast.literal_eval(f"[{cell[1:-1]}]") for cell in cells]
 
 
-def _examples_of_frame(schema: Any, label: str, weight: str | None, frame: Any) -> list[Examples]:
+def _examples_of_frame(
+    schema: Schema, label: str, weight: str | None, frame: "pd.DataFrame"
+) -> list[Examples]:
     if not len(frame):
         return []
     rows = _rows_of_frame(schema, frame.drop(columns=_not_features(label, weight)))
@@ -265,12 +323,16 @@ def _in_partition(number: int) -> Iterator[None]:
         raise DataError(f"partition {number}: {error}") from None
 
 
-def _work_on(read: Callable[[Any], list[Examples]], work: Work, number: int, frame: Any) -> Any:
+def _work_on(
+    read: Callable[["pd.DataFrame"], list[Examples]], work: Work, number: int, frame: "pd.DataFrame"
+) -> object:
     with _in_partition(number):
         return work(read(frame))
 
 
-def _predict_frame(frame: Any, classifier: Classifier, empty: Any, partition_info: Any = None) -> Any:
+def _predict_frame(
+    frame: "pd.DataFrame", classifier: Classifier, empty: "pd.DataFrame", partition_info: Any = None
+) -> "pd.DataFrame":
     import pandas
 
     if not len(frame):

@@ -12,12 +12,15 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+import pyarrow as pa
 
 from tallybayes.classifier import files
 from tallybayes.classifier.core import TallyFullError
 from tallybayes.data.examples import Label
 from tallybayes.data.sample import Sample
+from tallybayes.data.schema import Schema
 from tallybayes.distributed import ClusterData, Work
 from tallybayes.errors import DataError, MissingExtraError, TallyBayesError
 from tallybayes.io.labels import Labels
@@ -28,10 +31,14 @@ from tallybayes.tuning import fitting
 
 try:
     import dask
-    from distributed import Client, KilledWorker
+    from distributed import Client, Future, KilledWorker
 except ImportError:
     raise MissingExtraError("--scheduler", "dask") from None
 
+Item = TypeVar("Item")
+Tables = Callable[[Source], Iterable[pa.Table]]
+# From a piece and the known labels, to a result, the labels met, and the number of rows without one.
+PieceWork = Callable[[Source, list[Label]], tuple[object, Labels, int]]
 SMALLEST_PIECE = 8 << 20
 # Adding tallies costs time, so pieces to learn from are large. A piece's predictions are held in memory.
 _LARGEST_TO_TALLY = 512 << 20
@@ -74,29 +81,27 @@ class Cluster:
                 client.wait_for_workers(1)
             self._threads = max(sum(client.nthreads().values()), 1)
 
-    def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
+    def call(self, function: Callable[..., object], *arguments: object) -> Future:
         with _plain_errors():
             return self._client.submit(function, *arguments, pure=False)
 
-    def fetch(self, future: Any) -> Any:
+    def fetch(self, future: Future) -> Any:
         with _plain_errors():
             return future.result()
 
-    def predictions(
-        self, source: Source, tables_of: Callable[[Source], Iterable[Any]], progress: files.Progress
-    ) -> Iterator[Any]:
+    def predictions(self, source: Source, tables_of: Tables, progress: files.Progress) -> Iterator[pa.Table]:
         for future, _ in self.read(
             source, partial(_predict_piece, tables_of), Labels(), _LARGEST_TO_PREDICT, progress
         ):
             yield from self.fetch(future)
 
     def read(
-        self, source: Source, work: Callable[..., Any], labels: Labels, largest: int, progress: files.Progress
-    ) -> Iterator[tuple[Any, _Report]]:
+        self, source: Source, work: PieceWork, labels: Labels, largest: int, progress: files.Progress
+    ) -> Iterator[tuple[Future, _Report]]:
         """For each piece in order, a future of its result, and its report. `labels` meets every label."""
         held = self.call(partial(_same, work))  # sent once, however many pieces there are
 
-        def start(file: int, piece: Piece) -> tuple[Any, Any]:
+        def start(file: int, piece: Piece) -> tuple[Future, Future]:
             both = self.call(partial(_read_piece, source.opener(file, piece), labels.known), held)
             return self.call(itemgetter(0), both), self.call(itemgetter(1), both)
 
@@ -139,14 +144,14 @@ class Cluster:
         source.notes = combined(every_note)
 
 
-class ClusterFiles(ClusterData):
+class ClusterFiles(ClusterData[Future]):
     """What `LabelledFiles` gives, but on the workers."""
 
     def __init__(
         self,
         cluster: Cluster,
         source: Source,
-        schema: Any,
+        schema: Schema,
         label: str,
         known: Sequence[Label],
         weight: str | None,
@@ -163,7 +168,7 @@ class ClusterFiles(ClusterData):
     def head(self) -> Sample:
         return fitting.LocalData(self._labelled(self._source, known=self.labels.known)).head()
 
-    def _each_partition(self, work: Work) -> Iterator[Any]:
+    def _each_partition(self, work: Work) -> Iterator[Future]:
         rows = self.unlabelled = 0
         on_piece = partial(_learn_piece, self._labelled, work)
         for future, report in self._cluster.read(
@@ -175,18 +180,18 @@ class ClusterFiles(ClusterData):
         if rows == self.unlabelled:
             raise files.no_labels_error(self._source, self._label)
 
-    def _call(self, function: Callable[..., Any], *handles: Any) -> Any:
+    def _call(self, function: Callable[..., object], *handles: Future) -> Future:
         return self._cluster.call(function, *handles)
 
-    def _fetch_all(self, handles: list[Any]) -> Sequence[Any]:
+    def _fetch_all(self, handles: list[Future]) -> Sequence[Any]:
         return list(map(self._cluster.fetch, handles))
 
 
-def _same(value: Any) -> Any:
+def _same(value: Item) -> Item:
     return value
 
 
-def _with_lead(items: Iterator[Any], lead: int) -> Iterator[Any]:
+def _with_lead(items: Iterator[Item], lead: int) -> Iterator[Item]:
     """The items, each made `lead` items before it is given."""
     waiting = deque(islice(items, lead))
     while waiting:
@@ -195,19 +200,21 @@ def _with_lead(items: Iterator[Any], lead: int) -> Iterator[Any]:
 
 
 def _read_piece(
-    open_source: Callable[[], Source], known: list[Label], work: Callable[..., Any]
-) -> tuple[Any, _Report]:
+    open_source: Callable[[], Source], known: list[Label], work: PieceWork
+) -> tuple[object, _Report]:
     with open_source() as source:
         result, labels, unlabelled = work(source, known)
         return result, _Report(source.rows_read, source.notations[0], labels, unlabelled, source.notes)
 
 
-def _learn_piece(labelled: Any, work: Work, source: Source, known: list[Label]) -> tuple[Any, Labels, int]:
+def _learn_piece(
+    labelled: Callable[..., files.LabelledFiles], work: Work, source: Source, known: list[Label]
+) -> tuple[object, Labels, int]:
     data = labelled(source, known=known)
     return work(data()), data.labels, data.unlabelled
 
 
-def _predict_piece(tables_of: Any, source: Source, known: list[Label]) -> tuple[Any, Labels, int]:
+def _predict_piece(tables_of: Tables, source: Source, known: list[Label]) -> tuple[object, Labels, int]:
     # In a list, tables would go to Dask's own serialiser, which in some releases lacks an import.
     return deque(tables_of(source)), Labels(known), 0
 

@@ -89,7 +89,7 @@ class CategoryEncoder(Encoder[Levels]):
                 notes[column] = [ranges[code] for code in bin_codes(batch.numbers(column), edges).tolist()]
         return notes
 
-    def decode(self, schema: Schema, drawn: list[list[Any] | None]) -> dict[ColumnName, Any]:
+    def decode(self, schema: Schema, drawn: list[list[Any] | None]) -> dict[ColumnName, object]:
         return {
             column: values if edges is None else _inside(edges, values)
             for (column, edges, _), values in zip(self.entries, drawn, strict=True)

@@ -1,7 +1,6 @@
 """An array or sparse matrix, as it is."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -42,7 +41,7 @@ class MatrixEncoder(Encoder[np.ndarray | Sparse | Levels]):
     def feature_name(self, schema: Schema, feature: Feature) -> str:
         return feature if isinstance(feature, str) else schema.column_name(feature)
 
-    def decode(self, schema: Schema, drawn: Any) -> dict[ColumnName, Any]:
+    def decode(self, schema: Schema, drawn: object) -> dict[ColumnName, object]:
         return {None: drawn}
 
     def summaries(self, schema: Schema) -> list[Summary]:

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
 from typing import Any, ClassVar, Self
@@ -21,9 +21,11 @@ from tallybayes.classifier.decisions import Decider, Rule, checked_top
 from tallybayes.classifier.estimate import Estimate
 from tallybayes.classifier.held_rows import naming_unheld
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.arguments import Data, Labels, Weights
 from tallybayes.data.examples import Examples, Label, as_classes, encode_labels, warn_of_twins
 from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
+from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError, TallyError
 from tallybayes.io.keys import is_integer
 from tallybayes.models import bayes
@@ -32,6 +34,8 @@ from tallybayes.tuning import fitting, tuner, updating
 
 
 class Estimator(ClassifierMixin, BaseEstimator):
+    """The methods that every estimator has, as a thin layer over a `Classifier`."""
+
     _input: ClassVar[str]
     _option_names: ClassVar[dict[str, str]] = {}  # of the parameters that `Options` calls otherwise
 
@@ -40,8 +44,24 @@ class Estimator(ClassifierMixin, BaseEstimator):
 
     # Learning
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn these rows and no others, choosing any settings that are left to the data."""
+    def fit(self, X: Data, y: Labels, sample_weight: Weights = None) -> Self:
+        """Learn these rows and no others, choosing any settings that are left to the data.
+
+        Parameters
+        ----------
+        X : texts, an array or a table, as the estimator takes them
+        y : array-like
+            A label for each row: a string or a whole number.
+        sample_weight : array-like, optional
+            How many times each row counts.
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> model.classes_.tolist()
+        ['high', 'low']
+        """
         plan = self.plan()
         schema, examples = self._examples(plan, X, y, sample_weight)
         if not len(examples.codes):
@@ -52,11 +72,31 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self.adopt(classifier)
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, retune: bool = True
+        self,
+        X: Data,
+        y: Labels,
+        classes: Iterable[Label] | None = None,
+        sample_weight: Weights = None,
+        *,
+        retune: bool = True,
     ) -> Self:
-        """Add rows, which may bring new words, categories and classes. `classes` are declared: they persist.
+        """Add rows, which may bring new words, categories and classes.
 
-        A blend retunes whenever its rows have doubled, unless `retune` is false.
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes : array-like, optional
+            Classes that persist from now on, with rows or without.
+        retune : bool, default=True
+            Whether a blend whose rows have doubled is tuned again.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.partial_fit(["invoice due"], ["bill"]).classes_.tolist()
+        ['bill', 'ham', 'spam']
         """
         declared = [] if classes is None else encode_labels(list(classes))[0]
         if self._fitted is None:
@@ -69,8 +109,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
             warn_of_twins(classifier.labels)
         return self
 
-    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Take away rows that were learnt. If that is impossible, raise and change nothing."""
+    def forget(self, X: Data, y: Labels, sample_weight: Weights = None) -> Self:
+        """Take away rows that were learnt. If that is impossible, raise and change nothing.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.forget(["win cash"], ["spam"]).classes_.tolist()
+        ['ham']
+        """
         classifier = self._updatable()
         examples = self._labelled(X, y, sample_weight)
         with naming_unheld(classifier, lambda: [(examples, "row {}".format)]):
@@ -78,7 +131,21 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return self
 
     def merge(self, other: "Estimator") -> Self:
-        """A new model that holds the rows of both, with this one's parameters and the better-founded blend."""
+        """Return a new model that holds the rows of both, with this one's parameters.
+
+        Parameters
+        ----------
+        other : estimator
+            It must count as this one does, as a model from `blank()` will. Of two blends, the weights that were
+            tuned on more rows are kept.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.merge(model.blank().fit(["win big"], ["spam"])).class_count_.tolist()
+        [1.0, 2.0]
+        """
         if not isinstance(other, Estimator):
             raise TallyError(
                 f"cannot merge with a {type(other).__name__}, which is not a tallybayes model of single rows"
@@ -89,7 +156,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return clone(self).adopt(merged)
 
     def blank(self) -> Self:
-        """A model with the same settings and no rows. It keeps its weights, whatever it learns."""
+        """Return a model with the same settings and no rows. It keeps its weights, whatever it learns.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.blank().fit(["invoice due"], ["bill"]).classes_.tolist()
+        ['bill']
+        """
         blank = clone(self)
         if self._fitted is not None:
             blank._fixed = self._fitted.settings.frozen()
@@ -113,14 +188,26 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return clone(self).adopt(compaction.compact(self.classifier_, megabytes))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which `load` reads. An older file is replaced only on success."""
+        """Write the model to one file, which `load` reads.
+
+        Parameters
+        ----------
+        path : str or path
+            An older file is replaced only on success.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.save("spam.model")
+        """
         storage.save(self._held(), path)
 
     # Predicting
 
     def predict(
         self,
-        X: Any,
+        X: Data,
         *,
         threshold: Mapping[Label, float] | None = None,
         min_probability: float | None = None,
@@ -163,7 +250,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         answers[places == UNDECIDED] = undecided
         return answers
 
-    def predict_top(self, X: Any, k: int = 3) -> tuple[np.ndarray, np.ndarray]:
+    def predict_top(self, X: Data, k: int = 3) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's likeliest classes and their probabilities, the likeliest first.
 
         Parameters
@@ -188,7 +275,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
         )
         return self.classifier_.parameters.labels[places], probabilities
 
-    def estimate_priors(self, X: Any) -> dict[Label, float]:
+    def estimate_priors(self, X: Data) -> dict[Label, float]:
         """Estimate each class's share among unlabelled rows, however far that is from its share in training.
 
         Parameters
@@ -225,32 +312,90 @@ class Estimator(ClassifierMixin, BaseEstimator):
             clone(self).set_params(**{name: classifier.settings.options.argument("priors")}).adopt(classifier)
         )
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """p(y|x), with a column for each of `classes_`."""
+    def predict_proba(self, X: Data) -> np.ndarray:
+        """Return p(y|x), with a column for each of `classes_`.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> model.predict_proba(["win cash"]).round(2).tolist()
+        [[0.2, 0.8]]
+        """
         return self.classifier_.predict_scores(self._rows_to_score(X), bayes.Output.PROBABILITY)
 
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """log p(y|x), exact even where the probability is too small to hold."""
+    def predict_log_proba(self, X: Data) -> np.ndarray:
+        """Return log p(y|x), exact even where the probability is too small to hold.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> model.predict_log_proba([[1000]]).round().tolist()
+        [[0.0, -7960.0]]
+        """
         return self.classifier_.predict_scores(self._rows_to_score(X), bayes.Output.LOG_PROBABILITY)
 
-    def predict_joint_log_proba(self, X: Any) -> np.ndarray:
-        """log p(x, y). For a blend, the scores whose softmax is `predict_proba`."""
+    def predict_joint_log_proba(self, X: Data) -> np.ndarray:
+        """Return log p(x, y) or, for a blend, the scores whose softmax is `predict_proba`.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> model.predict_joint_log_proba([[1]]).round(1).tolist()
+        [[-33.6, -1.6]]
+        """
         return self.classifier_.predict_scores(self._rows_to_score(X), bayes.Output.JOINT)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Data, y: Labels, sample_weight: Weights = None) -> float:
         """Return the share of rows that `predict` gets right.
 
         Parameters
         ----------
         X, y, sample_weight
             As for `fit`. Where the classes are whole numbers, their strings will do.
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> model.score([[1], [9]], ["low", "low"])
+        0.5
         """
-        if np.ndim(y) == 1 and len(y) and is_integer(next(iter(y))):
-            y = as_classes(list(y), self.classifier_.labels)
+        given: Any = y  # any container of labels
+        if np.ndim(given) == 1 and len(given) and is_integer(next(iter(given))):
+            y = as_classes(list(given), self.classifier_.labels)
         return super().score(X, y, sample_weight)
 
-    def explain(self, X: Any, label: Any = None, against: Any = None) -> list[Explanation]:
-        """For each row, what each word or column adds to the log-odds of the top two classes, or of named ones."""
+    def explain(self, X: Data, label: Label | None = None, against: Label | None = None) -> list[Explanation]:
+        """Return what each word or column adds to each row's log-odds of one class against another.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+        label, against : class, optional
+            By default, the likeliest class against the next.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> model = TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"])
+        >>> round(model.explain(["cash"])[0].contributions["cash"], 2)
+        0.69
+        """
         return explain(self.classifier_, self._rows(X), label, against)
 
     # Fitted attributes
@@ -300,13 +445,13 @@ class Estimator(ClassifierMixin, BaseEstimator):
         return copy
 
     def options(self) -> Options:
-        """The parameters, checked."""
+        """Return the parameters, checked."""
         given = {
             self._option_names.get(name, name): getattr(self, name) for name in _parameter_names(type(self))
         }
         return Options.of(self._input, **self._as_options(given))
 
-    def _as_options(self, given: dict[str, Any]) -> dict[str, Any]:
+    def _as_options(self, given: dict[str, object]) -> dict[str, object]:
         return given
 
     @classmethod
@@ -315,28 +460,34 @@ class Estimator(ClassifierMixin, BaseEstimator):
             **{name: options.argument(cls._option_names.get(name, name)) for name in _parameter_names(cls)}
         )
 
-    def _infer_schema(self, X: Any, options: Options) -> tuple[Any, Rows]:
-        """Features that can prepare rows like these, and these rows prepared."""
+    def _infer_schema(self, X: Data, options: Options) -> tuple[Schema, Rows]:
+        """Return a schema for rows like these, and these rows prepared."""
         raise NotImplementedError
 
-    def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
+    def _rows(self, X: Data, settings: Settings | None = None) -> Rows:
         return (settings or self.classifier_.settings).schema.prepare(X)
 
-    def _rows_to_score(self, X: Any) -> Rows:
+    def _rows_to_score(self, X: Data) -> Rows:
         return self._rows(X)
 
-    def _labelled(self, X: Any, y: Any, sample_weight: Any) -> Examples:
+    def _labelled(self, X: Data, y: Labels, sample_weight: Weights) -> Examples:
         return labelled(self._rows(X), y, sample_weight).labelled_like(self.classifier_.labels)
 
     def _scorer(self) -> Any:
         return self.classifier_.parameters.scorers[0]
 
     def plan(self) -> Settings | Options:
-        """What a fit starts from: fixed settings if the model is a blank, and otherwise its parameters."""
+        """Return what a fit starts from: fixed settings if the model is a blank, and otherwise its parameters."""
         return self._fixed_settings() or self.options()
 
     def adopt(self, classifier: Classifier) -> Self:
-        """Become the face of a classifier that was fitted elsewhere."""
+        """Wrap a `Classifier` that was fitted elsewhere.
+
+        Parameters
+        ----------
+        classifier : Classifier
+            It is held, not copied.
+        """
         self._fitted = classifier
         return self
 
@@ -360,15 +511,19 @@ class Estimator(ClassifierMixin, BaseEstimator):
             classifier.rescore(settings)
         return classifier
 
-    def _examples(self, plan: Settings | Options, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Examples]:
+    def _examples(
+        self, plan: Settings | Options, X: Data, y: Labels, sample_weight: Weights
+    ) -> tuple[Schema, Examples]:
         schema, rows = (
-            self._infer_schema(X, plan) if isinstance(plan, Options) else (None, self._rows(X, plan))
+            self._infer_schema(X, plan) if isinstance(plan, Options) else (plan.schema, self._rows(X, plan))
         )
         examples = labelled(rows, y, sample_weight)
         warn_of_twins(examples.labels)
         return schema, examples
 
-    def _first_partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: list[Any]) -> Classifier:
+    def _first_partial_fit(
+        self, X: Data, y: Labels, sample_weight: Weights, classes: list[Label]
+    ) -> Classifier:
         """Unlike `fit`, it leaves a shrinkage target to follow the tally, so that chunking doesn't matter."""
         plan = self.plan()
         schema, examples = self._examples(plan, X, y, sample_weight)
@@ -384,15 +539,39 @@ class Estimator(ClassifierMixin, BaseEstimator):
 class Generative(Estimator):
     """An estimator that models p(x)."""
 
-    def score_samples(self, X: Any) -> np.ndarray:
-        """log p(x)."""
+    def score_samples(self, X: Data) -> np.ndarray:
+        """Return log p(x) for each row.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> model.score_samples([[1], [5]]).round(1).tolist()
+        [-1.6, -8.9]
+        """
         return density.log_density(self.classifier_, self._rows(X))
 
-    def class_log_likelihood(self, X: Any) -> np.ndarray:
-        """log p(x|y), with a column for each of `classes_`."""
+    def class_log_likelihood(self, X: Data) -> np.ndarray:
+        """Return log p(x|y), with a column for each of `classes_`.
+
+        Parameters
+        ----------
+        X : rows of the kind that the model was fitted on
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> model.class_log_likelihood([[1]]).round(1).tolist()
+        [[-32.9, -0.9]]
+        """
         return density.class_log_likelihood(self.classifier_, self._rows(X))
 
-    def is_novel(self, X: Any, rate: float = novelty.NOVEL_RATE) -> np.ndarray:
+    def is_novel(self, X: Data, rate: float = novelty.NOVEL_RATE) -> np.ndarray:
         """Tell which rows are less likely, word for word or cell for cell, than nearly all left-out rows.
 
         Parameters
@@ -411,8 +590,30 @@ class Generative(Estimator):
         """
         return novelty.Detector(self.classifier_, rate).flags(self._rows(X))
 
-    def sample(self, n: int = 1, random_state: Any = None, label: Any = None) -> tuple[Any, np.ndarray]:
-        """`n` new rows and their labels: of the class `label`, or of classes drawn by the priors."""
+    def sample(
+        self,
+        n: int = 1,
+        random_state: int | np.random.Generator | np.random.RandomState | None = None,
+        label: Label | None = None,
+    ) -> tuple[Rows, np.ndarray]:
+        """Draw new rows from the model, and return them with their labels.
+
+        Parameters
+        ----------
+        n : int, default=1
+            How many.
+        random_state : int, Generator or RandomState, optional
+        label : class, optional
+            The class of every row. By default, classes are drawn by the priors.
+
+        Examples
+        --------
+        >>> from tallybayes import GaussianNB
+        >>> model = GaussianNB().fit([[0], [2], [8], [10]], ["low", "low", "high", "high"])
+        >>> rows, labels = model.sample(2, random_state=0, label="low")
+        >>> rows.shape, labels.tolist()
+        ((2, 1), ['low', 'low'])
+        """
         if isinstance(random_state, np.random.RandomState):
             random_state = random_state.randint(2**31)
         return density.draw(self.classifier_, n, np.random.default_rng(random_state), label)
@@ -431,8 +632,25 @@ class SelfTuning(Generative):
                 )
         return super().plan()
 
-    def retune(self, X: Any, y: Any, sample_weight: Any = None, held_out: bool = False) -> Self:
-        """Fit the blend's weights again, on rows that the model has learnt or, if `held_out`, never seen."""
+    def retune(self, X: Data, y: Labels, sample_weight: Weights = None, held_out: bool = False) -> Self:
+        """Fit the blend's weights again, leaving the tally as it is.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        held_out : bool, default=False
+            Whether the model has never seen these rows. If false, it must have learnt them.
+
+        Examples
+        --------
+        >>> from tallybayes import TextClassifier
+        >>> days = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
+        >>> X = [f"{word} {day}" for day in days for word in ("win", "lunch")]
+        >>> y = ["spam", "ham"] * 6
+        >>> TextClassifier().fit(X, y).retune(X, y).predict(["win"]).tolist()
+        ['spam']
+        """
         tuner.retune(self._updatable(), Sample.of(self._labelled(X, y, sample_weight)), not held_out)
         return self
 
@@ -442,7 +660,7 @@ class SelfTuning(Generative):
         return self.classifier_.estimate
 
 
-def labelled(rows: Rows, y: Any, sample_weight: Any) -> Examples:
+def labelled(rows: Rows, y: Labels, sample_weight: Weights) -> Examples:
     if y is None:
         raise DataError("a classifier requires y to be passed, but the target y is None")
     if isinstance(y, str):
@@ -455,4 +673,4 @@ def labelled(rows: Rows, y: Any, sample_weight: Any) -> Examples:
     return Examples.of(rows, y, sample_weight)
 
 
-_parameter_names: Any = cache(lambda estimator: list(estimator().get_params()))
+_parameter_names: Callable[[type], list[str]] = cache(lambda estimator: list(estimator().get_params()))

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.covariance import EmpiricalCovariance, ShrunkCovariance
 
+from tallybayes.data.arguments import Data, Labels, Priors
 from tallybayes.errors import TallyBayesError
-from tallybayes.estimators.arguments import Data, Labels, Priors
 from tallybayes.estimators.gda import GDA
 from tallybayes.options import Options, choice
 
@@ -101,7 +101,20 @@ class LinearDiscriminantAnalysis(_Discriminant):
         self.covariance_estimator = covariance_estimator
 
     def fit(self, X: Data, y: Labels, sample_weight: ArrayLike | None = None) -> Self:
-        """Learn these rows and no others."""
+        """Learn these rows and no others.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+        y : array-like of shape (n_samples,)
+        sample_weight : array-like of shape (n_samples,), optional
+            How many times each row counts.
+
+        Examples
+        --------
+        >>> LinearDiscriminantAnalysis().fit([[0], [2], [8], [10]], [0, 0, 1, 1]).means_.tolist()
+        [[1.0], [9.0]]
+        """
         fitted = GDA.fit(clone(self), X, y, sample_weight)
         if (self.n_components or 0) > min(len(fitted.classes_) - 1, fitted.n_features_in_):
             raise TallyBayesError(

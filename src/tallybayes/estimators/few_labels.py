@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tallybayes.analysis.suggest import suggest
+from tallybayes.data.arguments import Data, Labels
 from tallybayes.data.sample import Sample
 from tallybayes.embedding.memory import remembering
 from tallybayes.embedding.source import TextEncoder
 from tallybayes.errors import warn
-from tallybayes.estimators.arguments import Data, Labels
 from tallybayes.estimators.base import SelfTuning, labelled
 from tallybayes.tuning.unlabelled import learn_unlabelled
 

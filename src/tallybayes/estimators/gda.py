@@ -5,7 +5,7 @@ from typing import Self, cast
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from tallybayes.estimators.arguments import Data, Priors
+from tallybayes.data.arguments import Data, Priors
 from tallybayes.estimators.base import Generative
 from tallybayes.estimators.matrix import MatrixEstimator
 from tallybayes.models import bayes
@@ -58,7 +58,18 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         self.n_components = n_components
 
     def decision_function(self, X: Data) -> np.ndarray:
-        """Each class's score or, for two classes, the log-odds of the second."""
+        """Return each class's score or, for two classes, the log-odds of the second.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Examples
+        --------
+        >>> model = GDA().fit([[1, 2], [2, 1], [8, 8], [9, 10]], ["a", "a", "b", "b"])
+        >>> (model.decision_function([[1, 1], [9, 9]]) > 0).tolist()
+        [False, True]
+        """
         scores = self.classifier_.predict_scores(self._rows(X), bayes.Output.SCORE)
         if scores.shape[1] == 2:
             return scores[:, 1] - scores[:, 0]
@@ -70,7 +81,18 @@ class GDA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, MatrixEstimator, Ge
         return scores - (scores[:, possible] @ priors - priors @ self.intercept_[possible])[:, None]
 
     def transform(self, X: Data) -> np.ndarray:
-        """Fisher's projection, onto at most `n_components` directions."""
+        """Return Fisher's projection of the rows, onto at most `n_components` directions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+
+        Examples
+        --------
+        >>> model = GDA().fit([[1, 2], [2, 1], [8, 8], [9, 10]], ["a", "a", "b", "b"])
+        >>> model.transform([[1, 1], [9, 9]]).shape
+        (2, 1)
+        """
         classifier = self.classifier_
         projection = self._projection()
         kept = self._n_features_out

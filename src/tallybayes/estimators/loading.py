@@ -1,10 +1,10 @@
 """A stored classifier as the estimator that fits it."""
 
 import os
-from typing import Any
 
 from tallybayes import kernels, wrappers
 from tallybayes.classifier.core import Classifier
+from tallybayes.estimators.base import Estimator
 from tallybayes.estimators.discriminant_analysis import (
     LinearDiscriminantAnalysis,
     QuadraticDiscriminantAnalysis,
@@ -25,14 +25,16 @@ from tallybayes.estimators.text import TextClassifier
 from tallybayes.options import TABLE, TEXT
 from tallybayes.sequences.model import SequenceModel
 
-_BY_INPUT: dict[str, Any] = {TEXT: TextClassifier, TABLE: TableClassifier}
+_BY_INPUT: dict[str, type[Estimator]] = {TEXT: TextClassifier, TABLE: TableClassifier}
 _BY_KIND = {
     kind._kind: kind for kind in (GaussianNB, BernoulliNB, MultinomialNB, ComplementNB, CategoricalNB)
 }
 _BY_SOLVED_KIND = {kind._kind: kind for kind in (LinearDiscriminantAnalysis, QuadraticDiscriminantAnalysis)}
 
 
-def load(path: str | os.PathLike[str], encoder: Encoder = None) -> Any:
+def load(
+    path: str | os.PathLike[str], encoder: Encoder = None
+) -> Estimator | SequenceClassifier | MultiLabelClassifier:
     """Read the model that `save` or the command line wrote, ready to predict and to go on learning.
 
     Parameters
@@ -41,6 +43,17 @@ def load(path: str | os.PathLike[str], encoder: Encoder = None) -> Any:
     encoder : str, path or object, optional
         The model's sentence encoder, if it was given as an object or its folder has moved. Any encoder that makes
         other vectors is refused.
+
+    Returns
+    -------
+    estimator
+        Of the class that fits such a model.
+
+    Examples
+    --------
+    >>> TextClassifier("multinomial").fit(["win cash", "lunch soon"], ["spam", "ham"]).save("spam.model")
+    >>> load("spam.model").predict(["cash"]).tolist()
+    ['spam']
     """
     kernels.compile_in_background()
     stored = wrappers.load(path, encoder)

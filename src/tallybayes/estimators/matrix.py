@@ -1,6 +1,6 @@
 """Estimators of arrays: how scikit-learn expects their input to be checked."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 from scipy.sparse import issparse
@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from tallybayes.classifier.recipes import matrix_schema
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.arguments import Data
 from tallybayes.data.matrices import MatrixSchema, check_sparse
 from tallybayes.data.rows import Rows, is_arrow
 from tallybayes.estimators.base import Estimator
@@ -37,8 +38,9 @@ class MatrixEstimator(Estimator):
     def _as_options(self, given: dict[str, object]) -> dict[str, object]:
         return given | {"kind": self._kind}
 
-    def _schema(self) -> Any:
-        return (self._fixed if self._fitted is None and self._fixed else self.classifier_.settings).schema
+    def _schema(self) -> MatrixSchema:
+        settings = self._fixed if self._fitted is None and self._fixed else self.classifier_.settings
+        return cast(MatrixSchema, settings.schema)
 
     def _infer_schema(self, X: Any, options: Options) -> tuple[MatrixSchema, Rows]:
         columns = X.column_names if is_arrow(X) else list(getattr(X, "columns", [None]))
@@ -47,8 +49,8 @@ class MatrixEstimator(Estimator):
         schema = matrix_schema(options, X.shape[1], names, issparse(X))
         return schema, schema.prepare(X)
 
-    def _rows(self, X: Any, settings: Settings | None = None) -> Rows:
-        schema: Any = (settings or self.classifier_.settings).schema
+    def _rows(self, X: Data, settings: Settings | None = None) -> Rows:
+        schema = cast(MatrixSchema, (settings or self.classifier_.settings).schema)
         if type(X) is not np.ndarray and not issparse(X):
             validate_data(self, X, reset=False, skip_check_array=True, ensure_2d=False)  # the names
         X = self._checked(X)
@@ -59,7 +61,7 @@ class MatrixEstimator(Estimator):
             )
         return schema.prepare(X)
 
-    def _checked(self, X: Any) -> Any:
+    def _checked(self, X: Any) -> Rows:
         """Values are checked as they are used, which saves a pass over them."""
         is_plain = type(X) is np.ndarray or getattr(X, "format", None) == "csr"
         if is_plain and X.ndim == 2 and X.dtype.kind in "fiub" and min(X.shape):

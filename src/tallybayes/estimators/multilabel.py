@@ -1,14 +1,23 @@
 """Giving a row any number of labels."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from numbers import Integral
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, LeaveOneGroupOut, LeaveOneOut, check_cv
+from sklearn.model_selection import (
+    BaseCrossValidator,
+    GroupKFold,
+    KFold,
+    LeaveOneGroupOut,
+    LeaveOneOut,
+    check_cv,
+)
+from sklearn.utils import Tags
 
 from tallybayes.analysis.explanation import Explanation
 from tallybayes.classifier.decisions import checked_top, top_places
+from tallybayes.data.arguments import Data, Groups, LabelSets, Weights
 from tallybayes.data.examples import Label, encode_labels, sorted_labels
 from tallybayes.data.rows import take
 from tallybayes.errors import TallyBayesError
@@ -54,7 +63,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: LabelSets, sample_weight: Weights = None) -> Self:
         """Learn these rows and no others.
 
         Parameters
@@ -79,7 +88,13 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         return self._adopt(training.fit(plan, schema, self._settings(), lambda: [examples], _declared(y)), y)
 
     def partial_fit(
-        self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, retune: bool = True
+        self,
+        X: Data,
+        y: LabelSets,
+        classes: Iterable[Label] | None = None,
+        sample_weight: Weights = None,
+        *,
+        retune: bool = True,
     ) -> Self:
         """Add rows, which may bring new words, categories and labels.
 
@@ -108,7 +123,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         training.learn(updated._updatable(), [examples], declared, retune)
         return self._adopt(updated._model)
 
-    def forget(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def forget(self, X: Data, y: LabelSets, sample_weight: Weights = None) -> Self:
         """Take away rows that were learnt, each with all its labels. If that is impossible, raise and change nothing.
 
         Parameters
@@ -126,7 +141,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         training.forget(self._updatable(), [labelled_with_sets(self._rows(X), y, sample_weight)])
         return self
 
-    def predict(self, X: Any, *, threshold: Threshold = None) -> list[list[Label]]:
+    def predict(self, X: Data, *, threshold: Threshold = None) -> list[list[Label]]:
         """Return each row's labels, in the order of `classes_`.
 
         A blend that has learnt no row without labels gives at least one, unless one `threshold` is given for all.
@@ -151,7 +166,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         )
         return [labels for lists in by_chunk for labels in lists]
 
-    def predict_indicators(self, X: Any, *, threshold: Threshold = None) -> np.ndarray:
+    def predict_indicators(self, X: Data, *, threshold: Threshold = None) -> np.ndarray:
         """Return `predict` as a matrix of 0 and 1 with a column for each of `classes_`, as scikit-learn's metrics take.
 
         Parameters
@@ -168,7 +183,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         """
         return self._model.choose(self.decision_function(X), threshold).astype(int)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Data) -> np.ndarray:
         """Return the probability of each of `classes_`. A row's need not add up to 1.
 
         Parameters
@@ -184,7 +199,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         """
         return probabilities(self.decision_function(X))
 
-    def decision_function(self, X: Any) -> np.ndarray:
+    def decision_function(self, X: Data) -> np.ndarray:
         """Return the log-odds of each of `classes_`.
 
         Parameters
@@ -200,7 +215,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         """
         return self._model.log_odds(self._rows(X))
 
-    def predict_top(self, X: Any, k: int = 3) -> tuple[np.ndarray, np.ndarray]:
+    def predict_top(self, X: Data, k: int = 3) -> tuple[np.ndarray, np.ndarray]:
         """Return each row's likeliest labels and their probabilities, each rows × k.
 
         Parameters
@@ -225,7 +240,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         places, chances = map(np.concatenate, zip(*self._model.map_log_odds(self._rows(X), top), strict=True))
         return self.classes_[places], chances
 
-    def explain(self, X: Any, label: Any = None) -> list[Explanation]:
+    def explain(self, X: Data, label: Label | None = None) -> list[Explanation]:
         """Split each row's log-odds of having a label among its words or columns.
 
         Parameters
@@ -244,7 +259,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         """
         return self._model.explain(self._rows(X), label)
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Data, y: LabelSets) -> float:
         """Return the micro-averaged F1 of `predict`.
 
         Parameters
@@ -269,7 +284,7 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
     def estimate_(self) -> LabelEstimate | None:
         return self._model.estimate
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.classifier_tags.multi_label = True
         return tags
@@ -284,7 +299,14 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
             self._model.rescore(settings)
         return self._model
 
-    def _cross_val_proba(self, X: Any, y: Any, cv: Any, groups: Any, sample_weight: Any) -> np.ndarray:
+    def _cross_val_proba(
+        self,
+        X: Data,
+        y: LabelSets,
+        cv: int | str | BaseCrossValidator,
+        groups: Groups,
+        sample_weight: Weights,
+    ) -> np.ndarray:
         blank = self.blank()
         plan, schema, rows = blank._plan(X)
         examples = labelled_with_sets(rows, y, sample_weight)
@@ -309,6 +331,6 @@ class MultiLabelClassifier(Wrapper[MultiLabelModel]):
         return scored_by_splits(labels, len(every), splits, score)
 
 
-def _declared(y: Any, classes: Any = None) -> list[Label]:
+def _declared(y: LabelSets, classes: Iterable[Label] | None = None) -> list[Label]:
     """Return the labels that persist: a matrix's columns do, so that the answers have the same ones."""
     return encode_labels([*(indicator_columns(y) or ()), *(() if classes is None else classes)])[0]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import Tags
 
-from tallybayes.estimators.arguments import Priors
+from tallybayes.data.arguments import Priors
 from tallybayes.estimators.base import Estimator, Generative
 from tallybayes.estimators.matrix import MatrixEstimator
 from tallybayes.models.counts import CountScorer

@@ -1,15 +1,18 @@
 """Labelling rows that come in order."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, check_cv
+from numpy.typing import ArrayLike
+from sklearn.model_selection import BaseCrossValidator, GroupKFold, KFold, check_cv
 
 from tallybayes.analysis.explanation import Explanation
 from tallybayes.classifier.core import label_array
 from tallybayes.classifier.estimate import Estimate
+from tallybayes.data.arguments import Data, Groups, Labels, Weights
 from tallybayes.data.examples import Label, encode_labels, sorted_labels
 from tallybayes.data.rows import Rows, take
 from tallybayes.errors import TallyBayesError
@@ -63,7 +66,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         self.alpha = alpha
         self.ends = ends
 
-    def fit(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Data, y: Labels, groups: Groups = None, sample_weight: Weights = None) -> Self:
         """Learn these sequences and no others.
 
         Parameters
@@ -96,12 +99,12 @@ class SequenceClassifier(Wrapper[SequenceModel]):
 
     def partial_fit(
         self,
-        X: Any,
-        y: Any,
-        groups: Any = None,
-        sample_weight: Any = None,
+        X: Data,
+        y: Labels,
+        groups: Groups = None,
+        sample_weight: Weights = None,
         *,
-        classes: Any = None,
+        classes: Iterable[Label] | None = None,
         retune: bool = True,
     ) -> Self:
         """Add sequences. If the first has the name of the one that was learnt last, it goes on from that.
@@ -138,7 +141,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
             _leave_open(model, order, tail)
         return self
 
-    def forget(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+    def forget(self, X: Data, y: Labels, groups: Groups = None, sample_weight: Weights = None) -> Self:
         """Take away whole sequences that were learnt. If that is impossible, raise and change nothing.
 
         Parameters
@@ -156,7 +159,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         training.forget(self._updatable(), [_steps(self._rows(X), y, groups, sample_weight)])
         return self
 
-    def predict(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict(self, X: Data, groups: Groups = None) -> np.ndarray:
         """Return each row's class on the likeliest path through its sequence (Viterbi).
 
         Parameters
@@ -173,7 +176,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         """
         return label_array(self._model.labels)[self._model.best_path(*self._scored(X, groups))]
 
-    def predict_proba(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict_proba(self, X: Data, groups: Groups = None) -> np.ndarray:
         """Return p(class | the row's whole sequence), with a column for each of `classes_` (forward-backward).
 
         Parameters
@@ -190,7 +193,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         """
         return self._model.marginals(*self._scored(X, groups))
 
-    def predict_log_proba(self, X: Any, groups: Any = None) -> np.ndarray:
+    def predict_log_proba(self, X: Data, groups: Groups = None) -> np.ndarray:
         """Return the logs of `predict_proba`, exact even where a probability is too small to hold.
 
         Parameters
@@ -207,7 +210,9 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         """
         return self._model.log_marginals(*self._scored(X, groups))
 
-    def filter_proba(self, X: Any, groups: Any = None, *, previous: Any = None) -> np.ndarray:
+    def filter_proba(
+        self, X: Data, groups: Groups = None, *, previous: ArrayLike | None = None
+    ) -> np.ndarray:
         """Return p(class | the row and those before it), for a live stream.
 
         Parameters
@@ -228,7 +233,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         return self._model.filtered(*self._scored(X, groups), previous)
 
     def explain(
-        self, X: Any, groups: Any = None, *, label: Any = None, against: Any = None
+        self, X: Data, groups: Groups = None, *, label: Label | None = None, against: Label | None = None
     ) -> list[Explanation]:
         """Split each row's log-odds among its words or columns, the rows before it and the rows after it.
 
@@ -249,7 +254,7 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         rows = self._rows(X)
         return self._model.explain(rows, starts_of(groups, len(rows)), label, against)
 
-    def score(self, X: Any, y: Any, groups: Any = None, sample_weight: Any = None) -> float:
+    def score(self, X: Data, y: Labels, groups: Groups = None, sample_weight: Weights = None) -> float:
         """Return the share of rows that `predict` gets right.
 
         Parameters
@@ -264,7 +269,8 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         >>> model.score(["hi", "anything"], ["open", "close"])
         1.0
         """
-        return float(np.average(self.predict(X, groups) == np.asarray(y), weights=sample_weight))
+        weights = None if sample_weight is None else np.asarray(sample_weight)
+        return float(np.average(self.predict(X, groups) == np.asarray(y), weights=weights))
 
     @property
     def startprob_(self) -> np.ndarray:
@@ -308,12 +314,14 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         self._model.settings = self._settings(self._model)
         return self._model
 
-    def _scored(self, X: Any, groups: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _scored(self, X: Data, groups: Groups) -> tuple[np.ndarray, np.ndarray]:
         rows = self._rows(X)
         starts = starts_of(groups, len(rows))
         return self._model.row_scores(rows), starts
 
-    def _cross_val_proba(self, X: Any, y: Any, cv: Any, groups: Any, sample_weight: Any) -> np.ndarray:
+    def _cross_val_proba(
+        self, X: Data, y: Labels, cv: int | str | BaseCrossValidator, groups: Groups, sample_weight: Weights
+    ) -> np.ndarray:
         """A lone sequence is cut into stretches. Rows that a split leaves apart are not linked."""
         blank = self.blank()
         plan, schema, rows = blank._plan(X)
@@ -342,7 +350,9 @@ class SequenceClassifier(Wrapper[SequenceModel]):
         return scored_by_splits(labels, len(every), ordered, score)
 
 
-def _steps(rows: Rows, y: Any, groups: Any, sample_weight: Any, order: Order | None = None) -> Steps:
+def _steps(
+    rows: Rows, y: Labels, groups: Groups, sample_weight: Weights, order: Order | None = None
+) -> Steps:
     examples = labelled(rows, y, sample_weight)
     if len(examples.codes) < len(rows):  # rows of no weight keep their places
         weights = np.broadcast_to(np.array(sample_weight, float), len(rows))

@@ -1,24 +1,59 @@
 """Classifying the rows of a table as it is."""
 
-from typing import Any, ClassVar
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, ClassVar, cast
 
 import numpy as np
 from scipy.sparse import issparse
-from sklearn.utils import check_array
+from sklearn.utils import Tags, check_array
 
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.arguments import Data, Priors
 from tallybayes.data.rows import Rows
+from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError
-from tallybayes.estimators.arguments import Data
 from tallybayes.estimators.few_labels import Encoder, FewLabels
 from tallybayes.options import TABLE, Options
 
+if TYPE_CHECKING:
+    from tallybayes.data.table import TableSchema
+
 
 class TableClassifier(FewLabels):
-    """Takes a pandas, Polars or Arrow table, or dict rows: numbers, categories, dates, text and missing cells.
+    """Classify a pandas, Polars or Arrow table, or dict rows, of numbers, categories, dates, text and missing cells.
 
-    `columns` overrides inferred kinds, as in `{"zip": "category"}`. `bins` is a number of bins, or a dict that
-    gives columns a number or their edges. `alpha` and `shrinkage` are for a named `model`.
+    Parameters
+    ----------
+    columns : dict of column to kind, optional
+        Overrides the inferred kinds, as in `{"zip": "category"}`. A kind is "number", "category", "date", "text",
+        "vector" or "identifier", which is ignored.
+    model : str, default="auto"
+        "auto" is a self-tuned blend. "categorical", "gaussian", "gda", "qda", "multinomial", "bernoulli" and
+        "complement" are the textbook models, and only they read `alpha` and `shrinkage`.
+    bins : int or dict, optional
+        The number of bins for every number column, or some columns' own numbers or edges.
+    binning : {"quantile", "uniform"}, default="quantile"
+        Whether bins hold equally many rows or are equally wide.
+    alpha : float, default=1.0
+        The pseudo-count that is added to each category, bin or term in each class.
+    shrinkage : float, default=0.0
+        A number of pseudo-rows with independent columns, added to each covariance.
+    priors : array-like of shape (n_classes,) or dict, optional
+        The classes' probabilities, if not their shares of the rows.
+    prior_alpha : float, default=0.0
+        The pseudo-count that is added to each class's rows for its prior.
+    hash_slots : int, optional
+        Hash terms into this many slots, which bounds memory.
+    encoder : str, path or object, optional
+        A sentence encoder, whose vectors join the blend: a Hugging Face name, a folder, or an object with
+        `encode(texts)`.
+
+    Examples
+    --------
+    >>> rows = [{"plan": "free", "days": 3}, {"plan": "paid", "days": 400}] * 3
+    >>> model = TableClassifier().fit(rows, ["left", "stayed"] * 3)
+    >>> model.predict([{"plan": "paid", "days": None}]).tolist()
+    ['stayed']
     """
 
     _input = TABLE
@@ -26,14 +61,14 @@ class TableClassifier(FewLabels):
 
     def __init__(
         self,
-        columns: Any = None,
+        columns: Mapping[str, str] | None = None,
         *,
         model: str = "auto",
-        bins: Any = None,
+        bins: int | Mapping[str, int | Iterable[object]] | None = None,
         binning: str = "quantile",
         alpha: float = 1.0,
         shrinkage: float | str = 0.0,
-        priors: Any = None,
+        priors: Priors = None,
         prior_alpha: float = 0.0,
         hash_slots: int | None = None,
         encoder: Encoder = None,
@@ -51,7 +86,7 @@ class TableClassifier(FewLabels):
 
     @property
     def column_kinds_(self) -> dict[str, str]:
-        schema: Any = self.classifier_.settings.schema
+        schema = cast("TableSchema", self.classifier_.settings.schema)
         return {column.name: column.kind for column in schema.columns}
 
     @property
@@ -62,12 +97,12 @@ class TableClassifier(FewLabels):
     def n_features_in_(self) -> int:
         return len(self.column_kinds_)
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.allow_nan = tags.input_tags.dict = True
         return tags
 
-    def _infer_schema(self, X: Any, options: Options) -> tuple[Any, Rows]:
+    def _infer_schema(self, X: Data, options: Options) -> tuple[Schema, Rows]:
         from tallybayes.data.inference import infer_and_prepare  # loads Arrow
 
         return infer_and_prepare(_checked(X), options.columns, options.bins)

@@ -12,8 +12,8 @@ from sklearn.model_selection import (
     check_cv,
 )
 
+from tallybayes.data.arguments import Data
 from tallybayes.errors import TallyBayesError
-from tallybayes.estimators.arguments import Data
 from tallybayes.estimators.base import Estimator
 from tallybayes.estimators.multilabel import MultiLabelClassifier
 from tallybayes.estimators.sequence import SequenceClassifier

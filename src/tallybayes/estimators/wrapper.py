@@ -3,18 +3,20 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any, Generic, Self, TypeVar
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 
 from tallybayes import wrappers
 from tallybayes.classifier.core import Classifier, label_array
 from tallybayes.classifier.settings import Settings
+from tallybayes.data.arguments import Data
 from tallybayes.data.examples import Label, places_in
 from tallybayes.data.rows import Rows
+from tallybayes.data.schema import Schema
 from tallybayes.errors import TallyBayesError, TallyError
 from tallybayes.estimators.base import Estimator
 from tallybayes.multilabel.model import MultiLabelModel
@@ -114,7 +116,7 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, Generic[Wrappe
             copy._fixed = self._fixed
         return copy
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
@@ -154,10 +156,10 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, Generic[Wrappe
         inner.__dict__.update(self.estimator.__dict__)
         return inner.adopt(classifier)
 
-    def _rows(self, X: Any) -> Rows:
+    def _rows(self, X: Data) -> Rows:
         return self._inner(self._model.classifier)._rows(X)
 
-    def _plan(self, X: Any) -> tuple[Settings | Options, Any, Rows]:
+    def _plan(self, X: Data) -> tuple[Settings | Options, Schema, Rows]:
         """Return what a fit starts from, the schema, and the prepared rows."""
         inner = self._inner()
         fixed = self._fixed and fitting.rescored(self._fixed.classifier.settings, inner.options())

@@ -154,11 +154,11 @@ class Scorer(ABC, Generic[Input]):
         """Return `log_density` against the tally less each row. By default, against all of it."""
         return self.log_density(x)
 
-    def draw(self, labels: np.ndarray, rng: np.random.Generator, /) -> Any:
+    def draw(self, labels: np.ndarray, rng: np.random.Generator, /) -> object:
         """Draw an input for each label from that density, if there is one."""
         return None
 
-    def draw_unseen(self, labels: np.ndarray, rng: np.random.Generator, /) -> Any:
+    def draw_unseen(self, labels: np.ndarray, rng: np.random.Generator, /) -> object:
         """Draw inputs with as many unknown values as new rows would have."""
         return self.draw(labels, rng)
 

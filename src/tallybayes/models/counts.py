@@ -222,7 +222,7 @@ class CountScorer(Scorer[Matrix]):
         density, items = self.log_density(x)
         return density + self.left_out(x, left_out, True)[0][:, 0] - self._log_likelihood(x), items
 
-    def draw(self, labels: np.ndarray, rng: np.random.Generator) -> Any:
+    def draw(self, labels: np.ndarray, rng: np.random.Generator) -> Matrix:
         from scipy.sparse import coo_array
 
         rows = [np.zeros(0, int)]

@@ -1,6 +1,6 @@
 """Sums and products of a matrix that may be sparse. These loops check its column numbers."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -8,11 +8,16 @@ from tallybayes.data.matrices import Sparse, malformed_sparse
 from tallybayes.kernels import kernel, prefetch
 from tallybayes.tally.arithmetic import by_label
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 _AHEAD = 16  # cells: a large table is slow to reach, so its rows are asked for early
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
 
-def sum_by_class(x: Any, labels: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+def sum_by_class(
+    x: "np.ndarray | csr_array", labels: np.ndarray, weights: np.ndarray, classes: int
+) -> np.ndarray:
     sums = np.zeros((classes, x.shape[1]))
     if type(x) is not Sparse:
         _add_rows(x.size, x, labels, weights, sums)
@@ -24,7 +29,7 @@ def sum_by_class(x: Any, labels: np.ndarray, weights: np.ndarray, classes: int) 
     return sums
 
 
-def times(x: Any, table: np.ndarray) -> np.ndarray:
+def times(x: "np.ndarray | csr_array", table: np.ndarray) -> np.ndarray:
     """`x @ table`, for a C-ordered table."""
     if type(x) is not Sparse:
         with np.errstate(invalid="ignore", over="ignore"):

@@ -23,7 +23,7 @@ def others(whole: Any, part: Any) -> Any:
 
 
 @helper
-def term_score(event: int, held: Any, rest: Any, alpha: Any) -> Any:
+def term_score(event: int, held: float, rest: float, alpha: float) -> float:
     """A term's unnormalised score, from its count in the class and the count that the event contrasts it with.
 
     That is the term in other classes (complement), or the class's rows without the term (Bernoulli).

@@ -6,7 +6,7 @@ See McCallum and Nigam (1998), and Rennie et al. (2003) for the complement model
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -99,7 +99,9 @@ def term_contributions(bag: Bag, lookup: Lookup, views: np.ndarray) -> np.ndarra
     return _score(bag, lookup, views, np.ones(len(views)), len(views), by_term=True)
 
 
-def absence_scores(classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size: int, alpha: float) -> Any:
+def absence_scores(
+    classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size: int, alpha: float
+) -> np.ndarray:
     """Bernoulli: each class's log-probability that no term occurs, from every entry of the tally."""
     alpha = max(alpha, SMALLEST_ALPHA)
     unseen = np.log(rows + alpha)

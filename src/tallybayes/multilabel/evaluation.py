@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any
 
 import numpy as np
 
 from tallybayes.analysis.metrics import class_measures, f1_scores
+from tallybayes.analysis.results import SetMeasures
 from tallybayes.classifier.decisions import top_places
 from tallybayes.data.examples import Examples, Label
 from tallybayes.errors import DataError
@@ -29,7 +29,7 @@ class SetEvaluation:
         self._rows = 0
         self._exact = 0
 
-    def of(self, batches: Iterable[Examples]) -> dict[str, Any]:
+    def of(self, batches: Iterable[Examples]) -> SetMeasures:
         """Return every measure as plain data. Macro-F1 is over the labels that were true or given."""
         for batch in batches:
             for rows, log_odds in self._model.map_log_odds(batch.rows, lambda *scored: scored):
@@ -51,7 +51,7 @@ class SetEvaluation:
         self._exact += int(((truth == chosen).all(axis=1) & are_known).sum())
         self._rows += len(truth)
 
-    def _result(self) -> dict[str, Any]:
+    def _result(self) -> SetMeasures:
         known = set(self._labels)
         unknown = [label for label in self._actual if label not in known]
         labels = [*self._labels, *unknown]

@@ -10,6 +10,7 @@ import numpy as np
 
 from tallybayes.analysis.explain import explanations
 from tallybayes.analysis.explanation import Explanation
+from tallybayes.analysis.results import ModelSummary
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier import storage
 from tallybayes.classifier.core import BatchStats, Classifier, Inputs
@@ -361,7 +362,7 @@ class MultiLabelModel:
 
     # Describing and storing
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ModelSummary:
         """Return the classifier's summary, with the rows counted once each."""
         thresholds = probabilities(self.thresholds()).tolist() if self.rows else []
         return summary(self.classifier) | {
@@ -370,7 +371,7 @@ class MultiLabelModel:
                 "separator": self.settings.separator,
                 "rows_without_labels": int(self.bare) if self.bare.is_integer() else self.bare,
                 "thresholds": dict(zip(map(str, self.labels), thresholds, strict=False)),
-                "estimate": self.estimate and self.estimate._asdict(),
+                "estimate": self.estimate._asdict() if self.estimate else None,
             },
         }
 

@@ -67,10 +67,10 @@ class PairedRatios:
         paired.add(by_label.renumbered(places, 2 * labels))
         self._scorer = part.likelihood.scorer(paired, part.weights)
 
-    def by_view(self, x: Any) -> np.ndarray:
+    def by_view(self, x: object) -> np.ndarray:
         return self._difference(self._scorer.view_log_likelihoods(x))
 
-    def blended(self, x: Any) -> np.ndarray:
+    def blended(self, x: object) -> np.ndarray:
         return self._difference(self._scorer.log_likelihood(x, False))
 
     def contributions(self, x: Any, labels: np.ndarray) -> Contributions:

@@ -1,7 +1,5 @@
 """A Gaussian model's contours and decision boundary, over the data."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
@@ -22,7 +20,9 @@ _RADII = np.sqrt(-2 * np.log([0.5, 0.1]))
 _CIRCLE = np.array([np.cos(turn := np.linspace(0, 2 * np.pi, 100)), np.sin(turn)])
 
 
-def boundary(classifier: Classifier, examples: Examples, columns: Any = None, ax: Axes | None = None) -> Axes:
+def boundary(
+    classifier: Classifier, examples: Examples, columns: object = None, ax: Axes | None = None
+) -> Axes:
     if (count := len(examples.codes)) > _MOST_POINTS:
         examples = examples.take(np.random.default_rng(0).choice(count, _MOST_POINTS, replace=False))
     plane = plane_of(classifier, examples.rows, columns)

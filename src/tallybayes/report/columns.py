@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import islice
 from numbers import Integral
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 
@@ -66,7 +66,7 @@ def numbers(classifier: Classifier, rows: Rows, name: str) -> np.ndarray:
 
 def categories(classifier: Classifier, rows: Rows, name: str) -> list[str]:
     """Spellings that the model takes for one category are one here too."""
-    schema: Any = classifier.settings.schema
+    schema = cast(MatrixSchema | TableSchema, classifier.settings.schema)
     if isinstance(schema, MatrixSchema):
         return [shown_value(plain_value(cell)) for cell in _matrix_column(classifier, rows, name).tolist()]
     keys = map(schema.used[name].category, rows[name].to_pylist())

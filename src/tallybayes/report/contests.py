@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping
 from itertools import cycle
-from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 
+from tallybayes.analysis.results import Comparison
 from tallybayes.errors import TallyBayesError
 from tallybayes.report import style
 
@@ -17,7 +17,7 @@ _COLOURS = {
 _LINES = {"generative": "-", "discriminative": "--"}
 
 
-def learning_curves(result: Mapping[str, Any], ax: Axes | None = None) -> Axes:
+def learning_curves(result: Comparison, ax: Axes | None = None) -> Axes:
     if not isinstance(result, Mapping) or not result.get("curve_rows"):
         raise TallyBayesError(
             "learning curves need the result of tallybayes.comparison.compare(X, y),"
@@ -43,7 +43,7 @@ def learning_curves(result: Mapping[str, Any], ax: Axes | None = None) -> Axes:
     return style.finished(ax, "Generative (solid), discriminative (dashed)", "Training rows", "Accuracy")
 
 
-def accuracies(result: Mapping[str, Any], ax: Axes | None = None) -> Axes:
+def accuracies(result: Comparison, ax: Axes | None = None) -> Axes:
     """With two standard errors to either side."""
     ax = style.axes(ax)
     for row, model in enumerate(result["models"]):

@@ -1,7 +1,5 @@
 """Plots of evidence: the words that tell the classes apart, and what decided one prediction."""
 
-from typing import Any
-
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
@@ -23,7 +21,7 @@ def text_columns(classifier: Classifier) -> list[str]:
     return list(summary.vocabularies(classifier))
 
 
-def words_of(classifier: Classifier, column: Any, top: int, places: list[int] | None = None) -> Words:
+def words_of(classifier: Classifier, column: str | int, top: int, places: list[int] | None = None) -> Words:
     """For the classes at `places`, or for the largest."""
     if not (names := text_columns(classifier)):
         raise TallyBayesError("this model has no words to show: it reads no text, or its words are hashed")

@@ -1,8 +1,7 @@
 """The HTML reports of `evaluate`, `compare` and `audit`: one page each, which loads nothing."""
 
 import os
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jinja2
 from markupsafe import Markup
@@ -12,6 +11,7 @@ from tallybayes.analysis import display
 from tallybayes.analysis.audit import Audit
 from tallybayes.analysis.explanation import as_html
 from tallybayes.analysis.metrics import listed_classes
+from tallybayes.analysis.results import Comparison
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples
@@ -43,7 +43,7 @@ def write_evaluation(path: str, subject: Subject, findings: Findings, model: str
     _write(path, "evaluate", subject, model_file=_short_name(model), **parts)
 
 
-def write_comparison(path: str, subject: Subject, findings: Findings, result: Mapping[str, Any]) -> None:
+def write_comparison(path: str, subject: Subject, findings: Findings, result: Comparison) -> None:
     """`findings` are of the best generative model."""
     parts = _performance(findings) | _what_it_learnt(findings)
     accuracies, curves = (picture(draw, result) for draw in (contests.accuracies, contests.learning_curves))
@@ -55,7 +55,7 @@ def write_audit(path: str, subject: Subject, findings: Findings, found: Audit) -
     _write(path, "audit", subject, audit=found, suspects=found.suspects[:_MOST_SUSPECTS], **parts)
 
 
-def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
+def _performance(findings: Findings, **axis_names: str) -> dict[str, object]:
     card = findings.card
     result = card.evaluation.result()
     rankings = card.rankings
@@ -75,7 +75,7 @@ def _performance(findings: Findings, **axis_names: str) -> dict[str, Any]:
     }
 
 
-def _what_it_learnt(findings: Findings) -> dict[str, Any]:
+def _what_it_learnt(findings: Findings) -> dict[str, object]:
     classifier = findings.classifier
     words = []
     for column in evidence.text_columns(classifier)[:_TEXT_COLUMNS]:
@@ -97,7 +97,7 @@ def _distributions(classifier: Classifier, sample: Examples) -> list[Picture]:
     return [picture(distributions.distribution, classifier, sample, name) for name in names]
 
 
-def _write(path: str, template: str, subject: Subject, **values: Any) -> None:
+def _write(path: str, template: str, subject: Subject, **values: object) -> None:
     data = subject.paths
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("tallybayes.report"),

@@ -4,10 +4,11 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from tallybayes.report import style
 
@@ -30,13 +31,13 @@ class Picture(NamedTuple):
         return self.width > 1.25 * style.WIDTH * _PIXELS_AN_INCH
 
 
-def picture(draw: Callable[..., Axes], *arguments: Any, **options: Any) -> Picture:
+def picture(draw: Callable[..., Axes], *arguments: object, **options: object) -> Picture:
     """Unaffected by the user's Matplotlib settings, and never in a window."""
     with matplotlib.style.context(["default", _SETTINGS]), style.off_screen(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         ax = draw(*arguments, **options)
         image = io.BytesIO()
-        figure: Any = ax.figure
+        figure = cast(Figure, ax.figure)
         figure.savefig(
             image, format="svg", dpi=150, metadata=dict.fromkeys(["Creator", "Date", "Format", "Type"])
         )

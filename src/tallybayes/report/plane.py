@@ -1,6 +1,6 @@
 """A Gaussian model seen in two dimensions. A normal's projection is normal, so nothing is approximated."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,7 +36,7 @@ def has_plane(classifier: Classifier) -> bool:
     return part is not None and part[0].spreads.active.sum() >= 2
 
 
-def plane_of(classifier: Classifier, rows: Rows, columns: Any = None) -> Plane:
+def plane_of(classifier: Classifier, rows: Rows, columns: object = None) -> Plane:
     """`columns` is two names or positions, or "fisher". By default, the best view that the model allows."""
     if (part := gaussian_part(classifier)) is None or not has_plane(classifier):
         raise TallyBayesError(
@@ -70,9 +70,9 @@ def class_normals(scorer: GaussianScorer, directions: np.ndarray) -> tuple[np.nd
     return means, np.broadcast_to(covariances, (len(means), *covariances.shape[1:]))
 
 
-def _chosen(columns: Any, scorer: GaussianScorer, names: list[str]) -> list[int]:
-    is_list = isinstance(columns, list | tuple | np.ndarray)
-    chosen = [find(column, names, "Gaussian columns") for column in columns] if is_list else []
+def _chosen(columns: object, scorer: GaussianScorer, names: list[str]) -> list[int]:
+    given = columns if isinstance(columns, list | tuple | np.ndarray) else []
+    chosen = [find(column, names, "Gaussian columns") for column in given]
     if len(chosen) != 2 or chosen[0] == chosen[1]:
         raise TallyBayesError(f"columns must be two different columns, or {FISHER!r}, not {columns!r}")
     for at in chosen:

@@ -8,7 +8,9 @@ from importlib import import_module
 from typing import Any
 
 from matplotlib import colormaps
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -46,7 +48,7 @@ def off_screen() -> Iterator[None]:
 def axes(ax: Axes | None, width: float = WIDTH, height: float = HEIGHT) -> Axes:
     """The user's axes, or new ones of a size that suits the plot."""
     if ax is None:
-        new_figure: Any = Figure if _is_off_screen.get() else import_module("matplotlib.pyplot").figure
+        new_figure = Figure if _is_off_screen.get() else import_module("matplotlib.pyplot").figure
         ax = new_figure(figsize=(width, height), layout="constrained").add_subplot()
     elif not isinstance(ax, Axes):
         raise TallyBayesError(f"ax must be one Matplotlib Axes, not a {type(ax).__name__}")
@@ -83,25 +85,27 @@ def label_rows(ax: Axes, names: Sequence[str]) -> None:
     ax.tick_params(axis="y", length=0)
 
 
-def as_percent(*scales: Any) -> None:
+def as_percent(*scales: Axis) -> None:
     for scale in scales:
         scale.set_major_formatter(PercentFormatter(1))
 
 
-def as_dates(scale: Any) -> None:
+def as_dates(scale: Axis) -> None:
     """For days since 1970."""
     scale.set_major_locator(MaxNLocator(4, integer=True))
     scale.set_major_formatter(lambda days, _: shown_date(days))
 
 
-def legend(ax: Axes, handles: Sequence[Any], names: Sequence[str], **placing: Any) -> None:
+def legend(
+    ax: Axes, handles: Sequence[Artist | tuple[Artist, ...]], names: Sequence[str], **placing: Any
+) -> None:
     # Matplotlib drops an entry whose name starts with an underscore, so the names go in afterwards.
     box = ax.legend(handles, ["-"] * len(names), fontsize="small", framealpha=0.85, **placing)
     for text, name in zip(box.get_texts(), names, strict=True):
         text.set_text(name)
 
 
-def legend_beside(ax: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
+def legend_beside(ax: Axes, handles: Sequence[Artist | tuple[Artist, ...]], names: Sequence[str]) -> None:
     legend(ax, handles, names, loc="upper left", bbox_to_anchor=(1, 1), frameon=False, handlelength=1.6)
 
 

@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.analysis.explain import explain
 from tallybayes.analysis.explanation import Explanation
+from tallybayes.analysis.results import ModelSummary
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier import storage
 from tallybayes.classifier.core import Classifier
@@ -172,7 +173,7 @@ class SequenceModel:
 
     # Describing and storing
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> ModelSummary:
         """Return the classifier's summary, with the transitions."""
         names = list(map(str, self.labels))
         smoothed = self.probabilities.tolist() if names else [[]]

@@ -8,6 +8,7 @@ from itertools import islice
 
 from tallybayes.analysis.explain import as_plain, explain
 from tallybayes.analysis.explanation import Explanation
+from tallybayes.analysis.results import ModelSummary
 from tallybayes.analysis.summary import summary
 from tallybayes.classifier.answers import Answers, as_records
 from tallybayes.classifier.core import Classifier
@@ -123,7 +124,7 @@ class Service:
         """Check a rule against the model."""
         return Decider(self.classifier, rule)
 
-    def describe(self) -> dict[str, Json]:
+    def describe(self) -> ModelSummary:
         """Return the model's classes, columns, parts and estimate, as `inspect` gives them."""
         return summary(self.classifier)
 

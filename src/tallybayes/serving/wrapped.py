@@ -6,6 +6,7 @@ import numpy as np
 
 from tallybayes import wrappers
 from tallybayes.analysis.explanation import Explanation
+from tallybayes.analysis.results import ModelSummary
 from tallybayes.classifier.answers import Answers
 from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.decisions import Decider, Rule
@@ -46,7 +47,7 @@ class SetService(Service):
     ) -> list[Explanation]:
         return self.reader.apply(lambda rows: self._model.explain(rows, label), request["rows"])
 
-    def describe(self) -> dict[str, Json]:
+    def describe(self) -> ModelSummary:
         return self._model.summary()
 
 
@@ -81,7 +82,7 @@ class SequenceService(Service):
         self.reader.apply(self._model.row_scores, rows)  # names a faulty row
         return self._model.explain(self.reader.prepare(rows), starts, label, against)
 
-    def describe(self) -> dict[str, Json]:
+    def describe(self) -> ModelSummary:
         return self._model.summary()
 
     def _sequences(self, request: dict[str, Json]) -> tuple[list[Json], np.ndarray]:

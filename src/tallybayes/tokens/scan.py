@@ -4,7 +4,6 @@ Keys are stored in model files, so the hash here is part of the file format.
 """
 
 from functools import reduce
-from typing import Any
 
 import numpy as np
 
@@ -155,7 +154,7 @@ def _mix(value: np.uint64) -> np.uint64:
 
 
 @helper
-def _followed_by(key: Any, word_key: Any) -> Any:
+def _followed_by(key: np.uint64, word_key: np.uint64) -> np.uint64:
     """Return the key of an n-gram, which is odd, from those of its start and its last word. For numbers or arrays."""
     return _mix(key * _SECOND_MULTIPLIER + word_key) | U(1)
 

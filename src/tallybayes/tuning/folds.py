@@ -3,14 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.classifier.core import BatchStats, Classifier
+from tallybayes.classifier.core import BatchStats, Classifier, Inputs
 from tallybayes.classifier.settings import Settings
 from tallybayes.data.examples import Examples, Label, places_in, sorted_labels
 from tallybayes.data.rows import even_slices, take
+from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError
 from tallybayes.models import bayes
 from tallybayes.options import Options
@@ -26,7 +27,7 @@ _SETTINGS_FOLDS = 10
 
 class _Piece(NamedTuple):
     positions: np.ndarray
-    inputs: list[Any]
+    inputs: Inputs
     stats: BatchStats
 
 
@@ -49,7 +50,7 @@ class Scores:
 
 
 def cross_validate(
-    plan: Settings | Options, schema: Any, examples: Examples, splits: Sequence[Split] | None
+    plan: Settings | Options, schema: Schema, examples: Examples, splits: Sequence[Split] | None
 ) -> tuple[list[Label], np.ndarray]:
     """The classes, and each row's probabilities. No `splits` means leave-one-out."""
     if len(examples.codes) < 2:
@@ -144,7 +145,9 @@ def score_splits(
         is_most = times.max() == 1 and len(train) > count / 2
         with trained(whole, counts_of(1 - times) if is_most else None, counts_of(times)) as classifier:
 
-            def score(piece: _Piece, classifier: Classifier = classifier, tested: np.ndarray = tested) -> Any:
+            def score(
+                piece: _Piece, classifier: Classifier = classifier, tested: np.ndarray = tested
+            ) -> tuple[np.ndarray, list[Label], np.ndarray]:
                 kept = tested[piece.positions].nonzero()[0]
                 inputs = (
                     piece.inputs
