@@ -131,9 +131,10 @@ def _blended_gaussians(
             0.3,
             0.1,
         )
-    by_class = [GaussianView(PER_CLASS, rows, _DEGREES_OF_FREEDOM) for rows in (width / 4, 0.1, 4.0 * width)]
+    # With less shrinkage, a class of fewer rows than columns narrows markedly when one is left out.
+    by_class = [GaussianView(PER_CLASS, rows, _DEGREES_OF_FREEDOM) for rows in (width / 4, 4.0 * width)]
     scale = 0.25 if has_bins else 0.5
-    return GaussianLikelihood(FULL, width, (*by_class, shared)), (0.4 * scale, 0.0, 0.3 * scale, 0.3 * scale)
+    return GaussianLikelihood(FULL, width, (*by_class, shared)), (0.4 * scale, 0.3 * scale, 0.3 * scale)
 
 
 def _category_part(options: Options, discrete: list[Discrete], numbers: list[str]) -> Part:
