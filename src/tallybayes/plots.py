@@ -23,7 +23,7 @@ try:
 except ImportError:
     raise MissingExtraError("tallybayes.plots", "plot") from None
 
-from tallybayes.report import boundaries, contests, distributions, quality
+from tallybayes.report import boundaries, comparisons, distributions, quality
 from tallybayes.report import evidence as evidence_plots
 
 __all__ = [
@@ -279,7 +279,7 @@ def learning_curves(comparison: Comparison, *, ax: Axes | None = None) -> Axes:
     >>> gda = {"name": "gda", "family": "generative", "curve": [0.8, 0.9]}
     >>> ax = learning_curves({"curve_rows": [20, 200], "models": [gda]})
     """
-    return contests.learning_curves(comparison, ax)
+    return comparisons.learning_curves(comparison, ax)
 
 
 def _classifier(model: Estimator | Classifier) -> Classifier:

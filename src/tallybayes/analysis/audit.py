@@ -69,11 +69,11 @@ def audit(
             )
         worst = heapq.nsmallest(most, worst, key=lambda found: found[:2])
     suspects = []
-    for own_log, number, place, rival, rival_log, alone in worst:
+    for label_log, number, place, rival, rival_log, alone in worst:
         label = alone.labels[alone.codes[0]]
         suggested = classifier.labels[rival]
         with without(classifier, alone) as rest:
             explanation = explain(rest, alone.rows, suggested, label)[0]
-        chances = float(np.exp(own_log)), float(np.exp(rival_log))
+        chances = float(np.exp(label_log)), float(np.exp(rival_log))
         suspects.append(LabelIssue(number, place, label, suggested, *chances, explanation))
     return Audit(rows, doubted, suspects)

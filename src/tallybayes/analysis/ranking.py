@@ -19,9 +19,9 @@ class Ranking:
         self._scores = np.zeros(0)
         self._counts = np.zeros((2, 0))
 
-    def add(self, scores: np.ndarray, is_own: np.ndarray) -> None:
+    def add(self, scores: np.ndarray, is_positive: np.ndarray) -> None:
         self._scores = np.append(self._scores, scores)
-        self._counts = np.append(self._counts, [is_own, ~is_own], axis=1)
+        self._counts = np.append(self._counts, [is_positive, ~is_positive], axis=1)
         self._merge_ties()
         while len(self._scores) > self._most and self._bits > 1:
             self._bits = min(self._bits - 1, 20)

@@ -49,17 +49,19 @@ def load(path: str, arguments: argparse.Namespace) -> "Model":
 
     model: Any = wrappers.load(path, getattr(arguments, "encoder", None))
     kind = wrappers.kind_of(model)
-    for name, own_kind, setting in (
+    for name, option_kind, setting in (
         ("sequence", wrappers.SEQUENCE, "column"),
         ("label_separator", wrappers.MULTI_LABEL, "separator"),
     ):
         given = getattr(arguments, name, None)
-        if given is not None and kind != own_kind:
+        if given is not None and kind != option_kind:
             raise TallyBayesError(
-                f"--{name.replace('_', '-')} is for a {own_kind} model, and {path} is not one"
+                f"--{name.replace('_', '-')} is for a {option_kind} model, and {path} is not one"
             )
         setattr(
-            arguments, name, getattr(model.settings, setting) if given is None and kind == own_kind else given
+            arguments,
+            name,
+            getattr(model.settings, setting) if given is None and kind == option_kind else given,
         )
     check(arguments)
     return model

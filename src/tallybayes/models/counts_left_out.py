@@ -49,8 +49,8 @@ class LeftOutCounts:
             scores[members, label] = sums[members] + absences[which]
 
     def complement(self, cells: Sparse, left_out: LeftOut, scores: np.ndarray) -> None:
-        own = (np.arange(len(cells)), left_out.labels)
-        unchanged = scores[own]
+        true_cells = (np.arange(len(cells)), left_out.labels)
+        unchanged = scores[true_cells]
         lengths = np.zeros(len(cells))
         scores[:] = 0
         steps = len(cells.data) * scores.shape[1]
@@ -58,7 +58,7 @@ class LeftOutCounts:
         _complement_sums(steps, *arrays, self._alpha, scores, lengths)
         totals = others(others(self._totals.sum(), self._totals), (left_out.weights * lengths)[:, None])
         scores += lengths[:, None] * np.log(totals + self._alpha * self._width)
-        scores[own] = unchanged
+        scores[true_cells] = unchanged
 
     def _own_sums(
         self, cells: Sparse, left_out: LeftOut, rows_left: np.ndarray

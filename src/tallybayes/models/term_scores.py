@@ -94,11 +94,6 @@ def derived_lifts(whole: Lookup, views: np.ndarray, weights: np.ndarray) -> np.n
     return derived
 
 
-def term_contributions(bag: Bag, lookup: Lookup, views: np.ndarray) -> np.ndarray:
-    """`term_log_likelihood` split by cell of the bag: cells × views × classes."""
-    return _score(bag, lookup, views, np.ones(len(views)), len(views), by_term=True)
-
-
 def absence_scores(
     classes: np.ndarray, held: np.ndarray, rows: np.ndarray, size: int, alpha: float
 ) -> np.ndarray:

@@ -16,7 +16,7 @@ from tallybayes.analysis.summary import summary
 from tallybayes.classifier.core import Classifier
 from tallybayes.data.examples import Examples
 from tallybayes.io.atomic import replacing
-from tallybayes.report import boundaries, columns, contests, distributions, evidence, quality
+from tallybayes.report import boundaries, columns, comparisons, distributions, evidence, quality
 from tallybayes.report.findings import Findings
 from tallybayes.report.pictures import Picture, picture
 from tallybayes.report.plane import has_plane
@@ -46,8 +46,12 @@ def write_evaluation(path: str, subject: Subject, findings: Findings, model: str
 def write_comparison(path: str, subject: Subject, findings: Findings, result: Comparison) -> None:
     """`findings` are of the best generative model."""
     parts = _performance(findings) | _what_it_learnt(findings)
-    accuracies, curves = (picture(draw, result) for draw in (contests.accuracies, contests.learning_curves))
-    _write(path, "compare", subject, contest=result, accuracies=accuracies, learning_curves=curves, **parts)
+    accuracies, curves = (
+        picture(draw, result) for draw in (comparisons.accuracies, comparisons.learning_curves)
+    )
+    _write(
+        path, "compare", subject, comparison=result, accuracies=accuracies, learning_curves=curves, **parts
+    )
 
 
 def write_audit(path: str, subject: Subject, findings: Findings, found: Audit) -> None:

@@ -128,7 +128,7 @@ class RowReader:
         return {"anyOf": [cells, {"type": "object", "additionalProperties": cell}]}
 
     def _texts(self, rows: list[Json]) -> list[Json]:
-        (column,) = self.kinds
+        [column] = self.kinds
         texts = []
         form = None
         for at, row in enumerate(rows):

@@ -134,7 +134,7 @@ class Service:
 
     def warm(self) -> None:
         """Derive the parameters and run each loop that requests will, so that the first waits for neither."""
-        (row,) = self.example()["rows"]
+        [row] = self.example()["rows"]
         rows = [row, *_WARMING_TEXTS] if isinstance(row, str) else [row, row]
         for request in (self.example(), self.example() | {"rows": rows}):
             self.predict(request)
