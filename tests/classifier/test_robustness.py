@@ -59,6 +59,11 @@ def test_random_labels_are_estimated_at_chance(kind, make, classes):
     assert estimate.baseline == pytest.approx(1 / classes)
 
 
+def test_hundreds_of_noise_columns_are_estimated_at_chance():
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 300)))
+    assert TableClassifier().fit(X, np.arange(200) % 2).estimate_.accuracy < 0.6
+
+
 def test_cross_validation_finds_nothing_in_random_labels():
     y = np.arange(300) % 100
     probabilities = cross_val_proba(TextClassifier(), topics(np.zeros(300, int)), y, cv="loo")

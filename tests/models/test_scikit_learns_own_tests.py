@@ -10,6 +10,8 @@ import pytest
 
 import tallybayes
 
+pytest.importorskip("sklearn", minversion="1.9", reason="the expected failures are those of 1.9")
+
 # Each is a row of "Deliberate differences" in docs/scikit-learn.md.
 _REASONS = {
     "a new class in partial_fit is learnt": [

@@ -44,21 +44,29 @@ def fit_blend(
     centre = defaults
     if l2_penalty is None:
         centre, l2_penalty = weight_prior(scores, labels, row_weights, log_priors, defaults)
-    ties = _ties(margins, row_weights)
-    if ties is not None:
-        margins = np.tensordot(ties, margins, 1)
-        centre = ties @ centre / ties.sum(axis=1)
-        l2_penalty = ties @ l2_penalty
-    problem = _Problem(margins, labels, row_weights, offsets)
-    l2_penalty = np.append(l2_penalty, np.full(classes, bias_penalty))
-    point, probabilities, hessian = _minimise(problem, np.append(centre, np.zeros(classes)), l2_penalty)
-    point[np.abs(point) < 1e-9] = 0.0  # a view of no weight is never scored
-    weights = point[:-classes]
-    by_row = weights + problem.influences(probabilities, hessian, weights > 0)
-    if ties is not None:
-        weights = weights @ ties
-        by_row = by_row @ ties
-    return Blend(weights, point[-classes:], by_row)
+
+    def fit(ties: np.ndarray | None) -> Blend:
+        """`ties` is groups × views: 1 where a view takes the group's weight."""
+        tied = margins if ties is None else np.tensordot(ties, margins, 1)
+        means = centre if ties is None else ties @ centre / ties.sum(axis=1)
+        penalties = np.append(
+            l2_penalty if ties is None else ties @ l2_penalty, np.full(classes, bias_penalty)
+        )
+        problem = _Problem(tied, labels, row_weights, offsets)
+        point, probabilities, hessian = _minimise(problem, np.append(means, np.zeros(classes)), penalties)
+        point[np.abs(point) < 1e-9] = 0.0  # a view of no weight is never scored
+        weights = point[:-classes]
+        by_row = weights + problem.influences(probabilities, hessian, weights > 0)
+        if ties is None:
+            return Blend(weights, point[-classes:], by_row)
+        return Blend(weights @ ties, point[-classes:], by_row @ ties)
+
+    if len(margins) <= MAX_FREE_WEIGHTS:
+        return fit(None)
+    # Among hundreds of views some fit these rows by chance, so the rows can't judge a blend that ranks the views
+    # by them. They judge one that only tells kinds of view apart, which is no better.
+    by_kind = fit((np.unique(defaults)[:, None] == defaults).astype(float))
+    return fit(_ties(margins, row_weights))._replace(by_row=by_kind.by_row)
 
 
 def weight_prior(
@@ -102,10 +110,8 @@ def _margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     )
 
 
-def _ties(margins: np.ndarray, row_weights: np.ndarray) -> np.ndarray | None:
+def _ties(margins: np.ndarray, row_weights: np.ndarray) -> np.ndarray:
     """Groups × views: 1 where a view belongs to a group of about equally telling ones."""
-    if len(margins) <= MAX_FREE_WEIGHTS:
-        return None
     ranks = (margins.mean(axis=1) @ row_weights).argsort(kind="stable").argsort()
     # Fine at the telling end, coarse in the long tail.
     groups = np.floor(np.sqrt(ranks / len(ranks)) * MAX_FREE_WEIGHTS / 2)
