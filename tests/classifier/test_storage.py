@@ -1,5 +1,7 @@
+import functools
 import io
 import json
+import operator
 import pickle
 import zipfile
 
@@ -173,3 +175,30 @@ def test_a_loaded_index_finds_every_term(tmp_path):
         words = [f"w{size}x{word}" for word in range(size)]
         TextClassifier("multinomial").fit([" ".join(words), "other"], [0, 1]).save(tmp_path / "model")
         assert load(tmp_path / "model").forget([" ".join(words)], [0]).vocabulary_ == {"other": 0}
+
+
+@pytest.mark.parametrize(
+    ("name", "where", "wrong", "problem"),
+    [
+        ("text-auto", "parts 0 weights", [1.0], "number of weights"),
+        ("text-auto", "parts 0 likelihood views 0 measure", 7, "reads no measure"),
+        ("text-auto", "parts 0 encoder space longest", 2, "disagree"),
+        ("text-auto", "schema tokenizer", 99, "tokenizer"),
+        ("text-auto", "options ngrams", 0, "ngrams"),
+        ("table-auto", "parts 0 encoder columns 0", "colour", "columns disagree"),
+        ("table-auto", "parts 0 likelihood target", [1.0], "shrinkage target"),
+        ("qda", "parts 0 likelihood views 0 shrinkage", -1.0, "covariance"),
+        ("categorical", "parts 0 likelihood alpha", -1.0, "categories"),
+        ("multinomial", "parts 0 likelihood alpha", [1.0, 2.0], "alpha"),
+    ],
+)
+def test_unsound_settings_are_refused_with_their_cause(name, where, wrong, problem, tmp_path):
+    case = next(case for case in CASES if case.name == name)
+    clone(case.model).fit(*case.data(40)).save(path := tmp_path / "model")
+    contents = members(path)
+    header = json.loads(contents[HEADER])
+    *keys, last = (int(key) if key.isdigit() else key for key in ["settings", *where.split()])
+    functools.reduce(operator.getitem, keys, header)[last] = wrong
+    rewrite(path, contents | {HEADER: json.dumps(header)})
+    with pytest.raises(ModelFileError, match=problem):
+        load(path)

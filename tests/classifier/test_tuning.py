@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.metrics import log_loss
 
-from tallybayes import TextClassifier
+from tallybayes import TableClassifier, TextClassifier
 from tallybayes.data import sample as sampling
 from tallybayes.data.examples import Examples
 from tallybayes.tuning import fitting
@@ -131,3 +131,25 @@ def test_twenty_real_texts_keep_the_evidence_of_their_words():
 def test_a_parameter_that_the_default_ignores_gets_a_warning():
     with pytest.warns(UserWarning, match="ignores ngrams"):
         TextClassifier(ngrams=2).fit(*TEXT.data())
+
+
+def test_a_tables_tuned_weights_discount_a_column_that_is_there_many_times():
+    def data(seed):
+        rng = np.random.default_rng(seed)
+        y = rng.integers(2, size=1500)
+        weak, strong = (np.where(rng.random(1500) < wrong, 1 - y, y) for wrong in (0.35, 0.12))
+        return pd.DataFrame({"strong": strong == 1} | {f"copy{at}": weak == 1 for at in range(25)}), y
+
+    X, y = data(1)
+    assert log_loss(y, TableClassifier().fit(*data(0)).predict_proba(X)) < 0.4  # the least possible is 0.35
+
+
+@pytest.mark.parametrize(("width", "classes"), [(100, 3), (400, 8), (1100, 2)])
+def test_the_default_learns_and_forgets_a_wide_table(width, classes):
+    """Each width takes another layout of covariances."""
+    rng = np.random.default_rng(0)
+    y = np.arange(400) % classes
+    X = pd.DataFrame(rng.normal(size=(400, width)) + 4 / width**0.5 * rng.normal(size=(classes, width))[y])
+    model = TableClassifier().fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > 0.75
+    assert_same(model.forget(X[:50], y[:50]), model.blank().fit(X[50:300], y[50:300]), X[300:], 1e-6)
