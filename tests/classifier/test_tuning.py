@@ -138,7 +138,9 @@ def test_a_tables_tuned_weights_discount_a_column_that_is_there_many_times():
         rng = np.random.default_rng(seed)
         y = rng.integers(2, size=1500)
         weak, strong = (np.where(rng.random(1500) < wrong, 1 - y, y) for wrong in (0.35, 0.12))
-        return pd.DataFrame({"strong": strong == 1} | {f"copy{at}": weak == 1 for at in range(25)}), y
+        return pd.DataFrame(
+            {"strong": strong == 1, "noise": rng.random(1500)} | {f"copy{at}": weak == 1 for at in range(25)}
+        ), y
 
     X, y = data(1)
     assert log_loss(y, TableClassifier().fit(*data(0)).predict_proba(X)) < 0.4  # the least possible is 0.35
