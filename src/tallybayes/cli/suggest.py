@@ -23,7 +23,6 @@ def configure(parser: argparse.ArgumentParser) -> None:
         parser,
         run,
         "suggest router.model inbox.csv -n 20 -o to-label.csv",
-        "learn router.model to-label.csv    # once its first column is filled in",
     )
 
 

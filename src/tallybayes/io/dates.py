@@ -84,10 +84,15 @@ def local_times(column: pa.Array, time_zone: str) -> pa.Array:
     """Return what a clock in `time_zone`, or else in the column's own zone, shows at each of its times."""
     if not getattr(column.type, "tz", None) or time_zone == "UTC":
         return column.cast(TIMESTAMP, safe=False)
+    time_zone = time_zone or column.type.tz
+    if time_zone[0] in "+-" and (offset := _read_offset(f"0:00{time_zone}")) != _NO_VALUE:
+        # Older Arrow knows zones only by name.
+        times = to_numpy(column.cast(TIMESTAMP, safe=False))
+        return from_numpy(times + np.timedelta64(offset, "us"), np.isnat(times))
     try:
-        return pc.local_timestamp(column.cast(pa.timestamp("us", time_zone or column.type.tz), safe=False))
+        return pc.local_timestamp(column.cast(pa.timestamp("us", time_zone), safe=False))
     except pa.ArrowInvalid:
-        raise CellError(f"the time zone {time_zone or column.type.tz!r} is unknown on this machine") from None
+        raise CellError(f"the time zone {time_zone!r} is unknown on this machine") from None
 
 
 def read_dates(column: pa.Array, notation: Notation, time_zone: str) -> tuple[pa.Array, np.ndarray]:
