@@ -3,6 +3,7 @@
 import base64
 import csv
 import email
+import gc
 import tarfile
 from email.message import EmailMessage
 
@@ -208,3 +209,15 @@ def test_every_corpus_message_is_read_as_python_reads_it(name):
     assert len(pairs) > 500
     # The few that differ are malformed in ways that Python doesn't report.
     assert sum(ours != theirs for ours, theirs in pairs) <= len(pairs) // 200
+
+
+def test_reading_leaves_no_cycles_to_pile_up_in_a_server():
+    message = b"Content-Type: multipart/mixed; boundary=b\n\n--b\n\none\n--b\n\ntwo\n--b--\n"
+    gc.collect()
+    gc.disable()
+    try:
+        for _ in range(2000):
+            assert len(mime.leaves(mime.parse(message))) == 2
+        assert gc.collect() < 2000  # other threads may leave a few
+    finally:
+        gc.enable()

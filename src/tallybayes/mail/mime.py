@@ -98,30 +98,34 @@ def _split_entity(data: bytes) -> Entity:
 
 def leaves(message: Entity) -> list[Part]:
     """List the parts that hold content, in order, as far as the caps on parts and depth allow."""
-    parts_left = MAX_PARTS
+    return _descend(message, 0, b"text/plain", MAX_PARTS)[0]
 
-    def descend(entity: Entity, depth: int, default_type: bytes) -> list[Part]:
-        nonlocal parts_left
-        part, boundary = _describe(entity, default_type)
-        children = []
-        if depth < MAX_DEPTH and parts_left > 0:
-            if boundary:
-                children = list(map(_split_entity, _split_multipart(entity.body, boundary, parts_left)))
-            elif part.media_type in (b"message/rfc822", b"message/global"):
-                children = [parse(part.content(MAX_ATTACHED_BYTES))]
-        if not children:  # a multipart with no usable boundary is text
-            return [
-                part._replace(media_type=b"text/plain") if part.media_type[:10] == b"multipart/" else part
-            ]
-        parts_left -= len(children)
-        inner_type = b"message/rfc822" if part.media_type == b"multipart/digest" else b"text/plain"
-        branches = [descend(child, depth + 1, inner_type) for child in children]
-        if part.media_type == b"multipart/alternative":
-            branches = _mark_superseded(branches)
-        found = [leaf for branch in branches for leaf in branch]
-        return [leaf._replace(attached=True) for leaf in found] if part.attached else found
 
-    return descend(message, 0, b"text/plain")
+def _descend(entity: Entity, depth: int, default_type: bytes, parts_left: int) -> tuple[list[Part], int]:
+    """Return the entity's leaves, and how many more parts may be read."""
+    part, boundary = _describe(entity, default_type)
+    children = []
+    if depth < MAX_DEPTH and parts_left > 0:
+        if boundary:
+            children = list(map(_split_entity, _split_multipart(entity.body, boundary, parts_left)))
+        elif part.media_type in (b"message/rfc822", b"message/global"):
+            children = [parse(part.content(MAX_ATTACHED_BYTES))]
+    if not children:
+        if part.media_type.startswith(b"multipart/"):  # with no usable boundary, it is text
+            part = part._replace(media_type=b"text/plain")
+        return [part], parts_left
+    parts_left -= len(children)
+    inner_type = b"message/rfc822" if part.media_type == b"multipart/digest" else b"text/plain"
+    branches = []
+    for child in children:
+        branch, parts_left = _descend(child, depth + 1, inner_type, parts_left)
+        branches.append(branch)
+    if part.media_type == b"multipart/alternative":
+        branches = _mark_superseded(branches)
+    found = [leaf for branch in branches for leaf in branch]
+    if part.attached:
+        found = [leaf._replace(attached=True) for leaf in found]
+    return found, parts_left
 
 
 def _mark_superseded(alternatives: list[list[Part]]) -> list[list[Part]]:
