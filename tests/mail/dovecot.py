@@ -8,7 +8,7 @@ import socket
 import ssl
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from imapclient import IMAPClient
 from mail.support import program_path
@@ -71,9 +71,15 @@ namespace inbox {{
 """
 
 
+# Below the range from which the system numbers other sockets, since a port is unbound until its server starts.
+_PORTS = itertools.count(20_000 + os.getpid() % 100 * 100)
+
+
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+    """A port that nothing listens on, and that no earlier call gave."""
+    for port in _PORTS:
+        with suppress(OSError), socket.create_server(("127.0.0.1", port)):
+            return port
 
 
 def wait_for(condition, seconds=60):
