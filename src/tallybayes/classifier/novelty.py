@@ -21,6 +21,7 @@ from tallybayes.models.base import LeftOut, draw_indices
 NOVEL_RATE = 0.01  # of rows like the training ones, about this many are flagged
 STALE_GROWTH = 1.25
 _PROBE_ROWS = 1000
+_MOST_APART = 16  # probes: small arrays that outlive their batches keep the allocator from reusing those
 _FEWEST_TO_REPLACE = 100
 _ENTROPY_WEIGHT = 1.5  # in deviations of the density: about as much as the entropy's own deviation
 
@@ -109,7 +110,8 @@ def probing(classifier: Classifier, batches: Iterable[Examples], probes: list[Pr
             if count:
                 positions = np.linspace(0, rows, count, endpoint=False).astype(np.int64)
                 probes.append(Probe(batch.take(positions), weight))
-                del probes[:-MOST_SCORES]
+                if len(probes) % _MOST_APART == 0:
+                    probes[:] = _joined(probes)
         held += weight
         yield batch
 
@@ -125,8 +127,7 @@ def score_probes(classifier: Classifier) -> None:
     if not probes or (settings.is_blend and typicality and typicality.is_fresh(held, STALE_GROWTH)):
         return
     try:
-        runs = itertools.groupby((probe.examples for probe in probes), lambda examples: type(examples.rows))
-        scores = np.concatenate([_left_out(classifier, Examples.joined(list(run))) for _, run in runs])
+        scores = np.concatenate([_left_out(classifier, probe.examples) for probe in _joined(probes)])
     except TallyBayesError:  # the model can't score yet, as when it has fewer classes than priors
         return
     is_all = sum(probe.weight for probe in probes) > 0.9 * held
@@ -135,6 +136,19 @@ def score_probes(classifier: Classifier) -> None:
     elif is_all or not typicality or len(scores) >= _FEWEST_TO_REPLACE:
         typicality = Typicality.of(scores, held)
     classifier.settings = replace(settings, typicality=typicality)
+
+
+def _joined(probes: list[Probe]) -> list[Probe]:
+    """Return the newest rows that can be of use, in one probe for each run of one type of container."""
+    joined = []
+    room = MOST_SCORES
+    for _, run in itertools.groupby(reversed(probes), lambda probe: type(probe.examples.rows)):
+        pieces, weights = zip(*run, strict=True)
+        examples = Examples.joined(pieces[::-1])
+        joined.append(Probe(examples.take(np.arange(len(examples.codes))[-room:]), sum(weights)))
+        if (room := room - len(examples.codes)) <= 0:
+            break
+    return joined[::-1]
 
 
 def _probed(rows: float) -> int:
