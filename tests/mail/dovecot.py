@@ -77,7 +77,8 @@ _PORTS = itertools.count(20_000 + os.getpid() % 100 * 100)
 
 def free_port():
     """A port that nothing listens on, and that no earlier call gave."""
-    for port in _PORTS:
+    while True:
+        port = next(_PORTS)
         with suppress(OSError), socket.create_server(("127.0.0.1", port)):
             return port
 

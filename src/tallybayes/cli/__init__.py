@@ -75,7 +75,7 @@ def run() -> int:
     try:
         return main()
     finally:
-        gc.freeze()
+        gc.freeze()  # spares the last collection, over all of Numba
 
 
 def main(argv: "list[str] | None" = None) -> int:

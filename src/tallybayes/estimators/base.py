@@ -8,8 +8,7 @@ from functools import cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.base import clone
 from sklearn.utils.validation import column_or_1d
 
 from tallybayes.analysis.explain import explain
@@ -27,20 +26,18 @@ from tallybayes.data.rows import Rows
 from tallybayes.data.sample import Sample
 from tallybayes.data.schema import Schema
 from tallybayes.errors import DataError, TallyError
+from tallybayes.estimators.holder import Holder
 from tallybayes.io.keys import is_integer
 from tallybayes.models import bayes
 from tallybayes.options import Options
 from tallybayes.tuning import fitting, tuner, updating
 
 
-class Estimator(ClassifierMixin, BaseEstimator):
+class Estimator(Holder[Classifier, Settings]):
     """The methods that every estimator has, as a thin layer over a `Classifier`."""
 
     _input: ClassVar[str]
     _option_names: ClassVar[dict[str, str]] = {}  # of the parameters that `Options` calls otherwise
-
-    _fitted: Classifier | None = None
-    _fixed: Settings | None = None  # what `blank` hands on
 
     # Learning
 
@@ -403,9 +400,7 @@ class Estimator(ClassifierMixin, BaseEstimator):
     @property
     def classifier_(self) -> Classifier:
         """The classifier itself, which plots and Dask take."""
-        if self._fitted is None:
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
-        return self._fitted
+        return self._model
 
     @property
     def classes_(self) -> np.ndarray:
@@ -434,15 +429,6 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if self._fitted is not None:
             novelty.score_probes(self._fitted)
         return dict(super().__getstate__())
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
-
-    def __sklearn_clone__(self) -> Self:
-        copy = super().__sklearn_clone__()
-        if self._fixed is not None:
-            copy._fixed = self._fixed
-        return copy
 
     def options(self) -> Options:
         """Return the parameters, checked."""

@@ -3,11 +3,10 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Generic, Self, TypeVar
+from typing import Self, TypeVar
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.exceptions import NotFittedError
+from sklearn.base import MetaEstimatorMixin, clone
 from sklearn.utils import Tags, get_tags
 
 from tallybayes import wrappers
@@ -19,6 +18,7 @@ from tallybayes.data.rows import Rows
 from tallybayes.data.schema import Schema
 from tallybayes.errors import TallyBayesError, TallyError
 from tallybayes.estimators.base import Estimator
+from tallybayes.estimators.holder import Holder
 from tallybayes.multilabel.model import MultiLabelModel
 from tallybayes.options import Options
 from tallybayes.sequences.model import SequenceModel
@@ -27,10 +27,8 @@ from tallybayes.tuning import fitting
 Wrapped = TypeVar("Wrapped", SequenceModel, MultiLabelModel)
 
 
-class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, Generic[Wrapped]):
+class Wrapper(MetaEstimatorMixin, Holder[Wrapped, Wrapped]):
     estimator: Estimator
-    _fitted: Wrapped | None = None
-    _fixed: Wrapped | None = None  # the empty model that `blank` hands on
 
     def merge(self, other: Self) -> Self:
         """Return a new model that holds the rows of both.
@@ -107,25 +105,10 @@ class Wrapper(ClassifierMixin, MetaEstimatorMixin, BaseEstimator, Generic[Wrappe
         """The number of columns, if the input has columns."""
         return self._inner(self._model.classifier).n_features_in_
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return self._fitted is not None
-
-    def __sklearn_clone__(self) -> Self:
-        copy = super().__sklearn_clone__()
-        if self._fixed is not None:
-            copy._fixed = self._fixed
-        return copy
-
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags = get_tags(self.estimator).input_tags
         return tags
-
-    @property
-    def _model(self) -> Wrapped:
-        if self._fitted is None:
-            raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
-        return self._fitted
 
     def _held(self) -> Wrapped:
         return self._model if self._fitted is not None or self._fixed is None else self._fixed

@@ -1,9 +1,7 @@
 """What the mail commands share: options, and the way that they read and report."""
 
 import argparse
-import atexit
 import functools
-import gc
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -20,7 +18,6 @@ Commands: TypeAlias = "argparse._SubParsersAction[CommandParser]"
 
 SOURCES = "a message, mbox, Maildir or folder of messages; - is standard input"
 _NUMBA_BLAS = "scipy.linalg.cython_blas"
-_OBJECTS_A_COLLECTION = 500_000
 
 
 class CommandParser(argparse.ArgumentParser):
@@ -57,13 +54,9 @@ def _run_lean(run: Command, args: argparse.Namespace) -> int | None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     modules = cast("dict[str, object]", sys.modules)
     hidden = modules.setdefault(_NUMBA_BLAS, None) is None
-    thresholds = gc.get_threshold()
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
-    atexit.register(gc.freeze)  # spares the last collection, over all of Numba
     try:
         return run(args)
     finally:
-        gc.set_threshold(*thresholds)
         if hidden:
             del modules[_NUMBA_BLAS]
 
