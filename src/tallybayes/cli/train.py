@@ -49,7 +49,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from tallybayes import wrappers
-    from tallybayes.cli import console, describing, inputs
+    from tallybayes.cli import console, describing, heap, inputs
 
     output = arguments.output or _default_output(arguments.data)
     given = shared.model_options(arguments)
@@ -60,7 +60,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise TallyBayesError("--unlabelled runs on this machine alone: leave out --scheduler")
     if arguments.like and given:
         raise TallyBayesError("--like takes every setting from that model, so no other can be given")
+    heap.share_between_threads()
     model, unlabelled = _train_like(arguments) if arguments.like else _train(arguments, given)
+    heap.release_unused()  # saving needs large arrays, which can't use the gaps that counting leaves
     with inputs.model_lock(output):
         wrappers.save(model, output)
     facts = wrappers.summary(model)
