@@ -23,7 +23,7 @@ from tallybayes import GDA, TableClassifier, TextClassifier, distributed, load
 from tallybayes.cli import console
 from tallybayes.distributed import cluster
 from tallybayes.errors import DataError
-from tallybayes.tuning import fitting
+from tallybayes.tuning import hashing
 
 CASE = {case.name: case for case in CASES}
 
@@ -116,8 +116,8 @@ def test_lazy_predictions_are_of_the_model_as_it_was():
 
 
 def test_a_huge_vocabulary_is_hashed_as_it_is_locally(monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_VOCABULARY_BYTES", 1000)
-    monkeypatch.setattr(fitting, "_MAX_SLOT_BYTES", 10_000)
+    monkeypatch.setattr(hashing, "MAX_VOCABULARY_BYTES", 1000)
+    monkeypatch.setattr(hashing, "_MAX_SLOT_BYTES", 10_000)
     frame, partitioned = unevenly(frame_of(CASE["text-auto"]))
     model = distributed.fit(TextClassifier(), partitioned, "y")
     assert model.classifier_.settings.parts[0].encoder.space.shares_keys

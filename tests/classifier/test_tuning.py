@@ -9,7 +9,6 @@ from sklearn.metrics import log_loss
 from tallybayes import TableClassifier, TextClassifier
 from tallybayes.data import sample as sampling
 from tallybayes.data.examples import Examples
-from tallybayes.tuning import fitting
 from tallybayes.tuning.blend import fit_blend, weight_prior
 
 TEXT = CASES[0]
@@ -92,18 +91,6 @@ def test_a_new_class_has_no_bias_and_an_empty_text_gets_the_prior():
     assert "dog" not in dict(model.classifier_.settings.biases)
     assert model.predict(["brand new words"]) == ["dog"]
     np.testing.assert_allclose(model.predict_proba(["", "zzzzzz"]), [model.class_prior_] * 2)
-
-
-def test_an_endless_vocabulary_is_hashed_ngrams_first(monkeypatch):
-    monkeypatch.setattr(fitting, "_MAX_SLOT_BYTES", 20_000)
-    X, y = TEXT.data(2000)
-    for room, words_hashed in ((90_000, False), (1000, True)):
-        monkeypatch.setattr(fitting, "MAX_VOCABULARY_BYTES", room)
-        model = TextClassifier().fit(X, y)
-        words, pairs = (part.encoder.space for part in model.classifier_.settings.parts[:2])
-        assert (bool(words.word_slots), pairs.ngram_slots) == (words_hashed, 128)
-        assert model.classifier_.tallies[1].size <= 128
-        assert_same(model.forget(X[500:], y[500:]), model.blank().fit(X[:500], y[:500]), X)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 Inputs = list[Any]  # what each part's encoder gives for some rows
 _POSTPONED_LOCK = threading.Lock()
 _CHUNK_SCORES = 1 << 20  # rows × classes
+_THREADED_BYTES = 4 << 20  # of a chunk's statistics, past which its parts are added side by side
 
 
 class BatchStats(NamedTuple):
@@ -166,12 +167,16 @@ class Classifier:
     def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "Classifier":
         """Learn chunk by chunk, so that a fault leaves some learnt."""
         for stats in map_in_order(self._count_chunk, self._chunks(batches)):
-            self.add(stats)
+            self.add(stats, on_threads=stats_bytes(stats) > _THREADED_BYTES)
             self.check_size(max_bytes)
         return self
 
+    @property
+    def bytes_used(self) -> int:
+        return sum(tally.bytes_used for tally in self.tallies)
+
     def check_size(self, max_bytes: int | None) -> None:
-        if max_bytes is not None and sum(tally.bytes_used for tally in self.tallies) > max_bytes:
+        if max_bytes is not None and self.bytes_used > max_bytes:
             raise TallyFullError(len(self.labels))
 
     def count_batches(self, batches: Iterable[Examples]) -> BatchStats:
@@ -211,7 +216,7 @@ class Classifier:
     def stats(self) -> BatchStats:
         return BatchStats(self.labels, self.class_weights, [tally.snapshot() for tally in self.tallies])
 
-    def add(self, stats: BatchStats, classes: Sequence[Label] = ()) -> None:
+    def add(self, stats: BatchStats, classes: Sequence[Label] = (), on_threads: bool = False) -> None:
         if stats.labels != self.labels or classes:
             settings = self.settings
             labels = sorted_labels([*self.labels, *stats.present, *classes])
@@ -228,8 +233,8 @@ class Classifier:
         if sizes and sum(sizes[1:]) + (size := stats_bytes(stats)) <= sizes[0]:
             self._postponed.append((stats, size))
         else:
-            for tally, more in zip(self.tallies, stats.part_stats, strict=True):
-                tally.add(more)
+            pairs = list(zip(self.tallies, stats.part_stats, strict=True))
+            list((map_in_order if on_threads else map)(lambda pair: pair[0].add(pair[1]), pairs))
         self.class_weights = self.class_weights + stats.weights
 
     def prepare_subtraction(self, stats: BatchStats) -> Commit:

@@ -36,6 +36,10 @@ class Part:
             else self
         )
 
+    def resampled(self, factor: float) -> Self:
+        """Return the part counting `factor` times its share of the rows, if it is of a kind that may skip some."""
+        return replace(self, likelihood=self.likelihood.resampled(factor))
+
     def validate(self) -> None:
         require(self.encoder.gives == self.likelihood.takes, "an encoder and its likelihood disagree")
         views = self.likelihood.view_count

@@ -124,6 +124,12 @@ class Sketches(Vectors):
     def only(self, kept: Sequence[np.ndarray]) -> Self:
         return replace(self, kept=kept)
 
+    def hashes(self) -> np.ndarray:
+        """Sum the keys of each row's terms in the first space. That is part of the model format."""
+        bag = self.bags[0]
+        sums = np.append(U(0), bag.keys[bag.terms].cumsum())
+        return np.diff(sums[bag.indptr])
+
     def contributions(self, slopes: np.ndarray, totals: np.ndarray) -> Contributions:
         """Credit each term with its feature's slope, adjusted to add up."""
         names: list[str] = []

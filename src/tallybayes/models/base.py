@@ -86,6 +86,10 @@ class Likelihood(ABC, Generic[Input, Kind]):
         """Return the likelihood for a hashed form of its input, or itself if it can't take that."""
         return self
 
+    def resampled(self, factor: float, /) -> Self:
+        """Return the likelihood counting `factor` times its share of the rows, or itself if it must count all."""
+        return self
+
     def summaries(self, features: list[Summary], tally: Any, weights: tuple[float, ...], /) -> list[Summary]:
         """Describe the part for `inspect`, from its encoder's description."""
         return [features[0] | {"weight": sum(weights)}]

@@ -9,9 +9,9 @@ are well apart, however many rows or features there are. There are two kinds of 
 - All classes jointly, as in the textbook, with the mean Δ² of their pairs. That sees a class between two others.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -85,6 +85,9 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
     def scorer(self, tally: ScatterTally, weights: tuple[float, ...]) -> "DiscriminantScorer":
         return DiscriminantScorer(self, tally, weights)
 
+    def resampled(self, factor: float) -> Self:
+        return replace(self, share=min(self.share * factor, 1.0))
+
     def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
         summary = features[0] | {"weight": sum(weights)}
         return [summary | {"share_of_rows": self.share} if self.share < 1 else summary]
@@ -103,9 +106,11 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
     def _distinct_counted(
         self, x: Vectors, labels: np.ndarray, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return one of each set of equal counted rows, with the weight of them all."""
+        """Return the counted rows and their weights. Where equal rows merge, one stands for them all."""
         hashes = x.hashes()
         rows = self.counts(hashes).nonzero()[0]
+        if not x.merges_repeats:
+            return rows, weights[rows]
         _, first, which = np.unique(hashes[rows] + labels[rows].astype(U), True, True)
         return rows[first], np.bincount(which, weights[rows], len(first))
 

@@ -23,6 +23,7 @@ _PLAIN_HAN = ALONE << (KIND_SHIFT - LENGTH_SHIFT) | 3
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 _FIRST_MULTIPLIER = U(0x9E3779B97F4A7C15)
 _SECOND_MULTIPLIER = U(0xD6E8FEB86659FD93)
+_POWERS = _FIRST_MULTIPLIER ** np.arange(9, dtype=U)
 
 
 @kernel
@@ -295,6 +296,13 @@ def hash_rows(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, keys: np.n
     """Fold each span of bytes into its row's key."""
     for row in range(len(starts)):
         key = keys[row] + U(ends[row] - starts[row])
-        for position in range(starts[row], ends[row]):
+        rest = ends[row] - (ends[row] - starts[row]) % 8
+        # Eight bytes at a time give the same key as one, without each product waiting for the last.
+        for position in range(starts[row], rest, 8):
+            piece = U(0)
+            for offset in range(8):
+                piece += U(data[U(position + offset)]) * _POWERS[7 - offset]
+            key = key * _POWERS[8] + piece
+        for position in range(rest, ends[row]):
             key = key * _FIRST_MULTIPLIER + U(data[U(position)])
         keys[row] = _mix(key)

@@ -15,6 +15,9 @@ COUNT = "count"
 PRESENCE = "presence"
 UNIT = "unit"
 _UNIT_GRID = float(1 << 20)  # on a grid, so that sums are exact in any order
+_DAMPED = np.array([0.0, *(1.0 + math.log(count) for count in range(1, 64))])
+
+U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
 
 class TermSpace(NamedTuple):
@@ -132,8 +135,10 @@ def _unit_amounts(indptr: np.ndarray, counts: np.ndarray, amounts: np.ndarray, c
     for row in range(len(indptr) - 1):
         square = 0.0
         for cell in range(indptr[row], indptr[row + 1]):
-            amounts[cell, column] = damped = 1.0 if counts[cell] == 1.0 else 1.0 + math.log(counts[cell])
+            count = counts[U(cell)]
+            damped = _DAMPED[U(count)] if count < len(_DAMPED) else 1.0 + math.log(count)
+            amounts[U(cell), U(column)] = damped
             square += damped * damped
         scale = _UNIT_GRID / math.sqrt(max(square, 1.0))
         for cell in range(indptr[row], indptr[row + 1]):
-            amounts[cell, column] = math.ceil(amounts[cell, column] * scale - 0.25) / _UNIT_GRID
+            amounts[U(cell), U(column)] = np.ceil(amounts[U(cell), U(column)] * scale - 0.25) / _UNIT_GRID

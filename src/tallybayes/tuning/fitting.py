@@ -4,10 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol, cast
 
-import numpy as np
-
 from tallybayes.classifier import recipes
-from tallybayes.classifier.core import Classifier, TallyFullError
+from tallybayes.classifier.core import Classifier
 from tallybayes.classifier.dense_recipes import dense_parts
 from tallybayes.classifier.novelty import probing
 from tallybayes.classifier.settings import Settings
@@ -19,14 +17,13 @@ from tallybayes.data.text import TextSchema
 from tallybayes.embedding.memory import remembering
 from tallybayes.errors import DataError
 from tallybayes.options import TABLE, Options
+from tallybayes.tuning.hashing import tally_within_bounds
 from tallybayes.tuning.shrinkage import choose_shrinkage
 from tallybayes.tuning.tuner import settle, tune
 
 if TYPE_CHECKING:
     from tallybayes.data.table import TableSchema
 
-MAX_VOCABULARY_BYTES = 400 << 20  # bytes of exact terms, past which they are hashed
-_MAX_SLOT_BYTES = 100 << 20  # for one space's slots, with up to 20 classes in each
 _LIGHTEST_ROWS = 0.02
 
 
@@ -73,24 +70,10 @@ def fit(
     """Choose settings, count and, if `tuned`, tune. If `bounded`, a huge vocabulary is hashed."""
     sample = _sample_for(options, schema, data)
     settings = choose_settings(options, schema, sample, classes)
-    max_bytes = (
-        MAX_VOCABULARY_BYTES if (bounded or settings.is_blend) and options.hash_slots is None else None
-    )
-    ngrams_hashed = False
-    while True:
-        try:
-            classifier = data.tally(settings, max_bytes)
-            break
-        except TallyFullError as full:
-            slots = _slots_for(max(full.classes, len(sample.examples.labels) if sample else 0))
-            ngrams_only = _with_slots(settings, 0, slots)
-            if ngrams_hashed or ngrams_only.parts == settings.parts:
-                settings = _with_slots(settings, slots, slots)
-                max_bytes = None
-            else:
-                settings = ngrams_only
-                ngrams_hashed = True
-                max_bytes = MAX_VOCABULARY_BYTES + _MAX_SLOT_BYTES
+    if (bounded or settings.is_blend) and options.hash_slots is None:
+        classifier = tally_within_bounds(data.tally, settings, sample)
+    else:
+        classifier = data.tally(settings, None)
     if not classifier.class_weights.any():
         raise no_rows_error()
     if settings.is_blend and sample:
@@ -141,9 +124,9 @@ def choose_settings(
     parts += dense_parts(options, schema, sample)
     if options.kind == "auto":
         parts.append(recipes.seen_rows(schema))
-    settings = Settings(options, schema, tuple(parts), tuple(classes), _priors_by_label(options))
     if options.hash_slots:
-        settings = _with_slots(settings, options.hash_slots, options.hash_slots)
+        parts = [part.hashed(options.hash_slots, options.hash_slots) for part in parts]
+    settings = Settings(options, schema, tuple(parts), tuple(classes), _priors_by_label(options))
     return settings.with_priors_for(list(classes))
 
 
@@ -179,11 +162,3 @@ def _sample_for(options: Options, schema: Schema, data: Data) -> Sample | None:
     from tallybayes.classifier.table_recipes import needs_whole_sample
 
     return data.sample() if needs_whole_sample(options, cast("TableSchema", schema)) else data.head()
-
-
-def _slots_for(classes: int) -> int:
-    return 1 << int(np.log2(_MAX_SLOT_BYTES / (48 + 12 * min(classes, 20))))
-
-
-def _with_slots(settings: Settings, word_slots: int, ngram_slots: int) -> Settings:
-    return replace(settings, parts=tuple(part.hashed(word_slots, ngram_slots) for part in settings.parts))

@@ -106,10 +106,14 @@ def score_groups(
     fold_of = _assign_folds(examples.codes, groups)
     folds = [(fold_of == fold).nonzero()[0] for fold in np.unique(fold_of)]
     # A copy, since subtracting and adding back leaves rounding errors. Its classes outlast their rows.
-    whole = Classifier(replace(classifier.settings, declared=tuple(classifier.labels)))
+    settings = replace(classifier.settings, declared=tuple(classifier.labels))
     if alone:
-        whole.add_batches([examples])
+        # A part that counts a share of the rows would have too few of a sample to show its worth.
+        factor = classifier.class_weights.sum() / examples.weights.sum()
+        parts = tuple(part.resampled(max(factor, 1.0)) for part in settings.parts)
+        whole = Classifier(replace(settings, parts=parts)).add_batches([examples])
     else:
+        whole = Classifier(settings)
         whole.add(classifier.stats())
         whole.guessed = classifier.guessed
 
