@@ -7,7 +7,8 @@ from cases import CASES, EXAMPLES, each_case, rows_of, shared_data
 from sklearn.base import clone
 
 from tallybayes import GDA, TableClassifier, TextClassifier, load
-from tallybayes.classifier.novelty import mean_log_densities
+from tallybayes.classifier.novelty import mean_log_densities, probing
+from tallybayes.data.examples import Examples
 from tallybayes.errors import TallyBayesError
 from tallybayes.models.base import LeftOut
 
@@ -40,6 +41,27 @@ def test_a_left_out_density_is_that_of_the_model_without_the_row(case):
 def test_few_rows_of_many_columns_do_not_make_all_others_novel():
     X = np.random.default_rng(0).normal(size=(3200, 50))
     assert 0.001 < GDA().fit(X[:200], np.arange(200) % 20).is_novel(X[200:]).mean() < 0.03
+
+
+@pytest.mark.parametrize("model", [TableClassifier(), GDA(shrinkage=10.0)], ids=["auto", "shrunk"])
+@pytest.mark.parametrize("rows", [3, 10, 20])
+def test_a_few_rows_of_skewed_columns_do_not_make_others_novel(model, rows):
+    flagged = []
+    for seed in range(6):
+        X = pd.DataFrame(np.random.default_rng(seed).lognormal(0, 2, (500, 30))).add_prefix("x")
+        flagged.append(clone(model).fit(X[:rows], np.arange(rows) % 2).is_novel(X[rows:]).mean())
+    assert np.mean(flagged) < 0.08
+
+
+def test_the_rows_set_aside_from_many_batches_stay_few_and_together():
+    X, y = CASES[0].data(3000)
+    batches = [Examples.of(list(X[at : at + 5]), y[at : at + 5]) for at in range(0, 3000, 5)]
+    classifier = TextClassifier("multinomial").fit(X, y).classifier_.blank()
+    probes = []
+    list(probing(classifier, batches, probes))
+    assert len(probes) < 16
+    assert sum(probe.weight for probe in probes) == 3000
+    assert 2000 <= sum(len(probe.examples.rows) for probe in probes) < 2100
 
 
 @pytest.mark.parametrize("model", [TextClassifier(), TextClassifier("multinomial")], ids=["auto", "named"])

@@ -6,10 +6,11 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.metrics import log_loss
 
-from tallybayes import TableClassifier, TextClassifier
+from tallybayes import GDA, TableClassifier, TextClassifier
 from tallybayes.data import sample as sampling
 from tallybayes.data.examples import Examples
 from tallybayes.tuning.blend import fit_blend, weight_prior
+from tallybayes.tuning.held_out import score_groups
 
 TEXT = CASES[0]
 
@@ -142,3 +143,16 @@ def test_the_default_learns_and_forgets_a_wide_table(width, classes):
     model = TableClassifier().fit(X[:300], y[:300])
     assert model.score(X[300:], y[300:]) > 0.75
     assert_same(model.forget(X[:50], y[:50]), model.blank().fit(X[50:300], y[50:300]), X[300:], 1e-6)
+
+
+def test_a_fold_is_scored_by_gaussians_that_know_nothing_of_it():
+    rng = np.random.default_rng(0)
+    X, y = pd.DataFrame(rng.lognormal(0, 2, (12, 3)), columns=list("abc")), np.arange(12) % 2
+    classifier = TableClassifier().fit(X, y).classifier_
+    examples = Examples.of(classifier.settings.schema.prepare(X), y)
+    positions, scores, _ = score_groups(classifier, examples, np.arange(12), most_rows=3)
+    rest = np.delete(np.arange(12), positions)
+    gda = GDA("per_class", shrinkage=3 / 4).fit(X.iloc[rest].to_numpy(), y[rest])
+    view = classifier.settings.parts[0].likelihood.views[0]
+    normals = gda.classifier_.parameters.scorers[0].normals(view)
+    np.testing.assert_allclose(scores[:, 0], normals.log_likelihood(X.iloc[positions].to_numpy()), rtol=1e-3)

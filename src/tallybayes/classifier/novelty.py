@@ -23,6 +23,7 @@ STALE_GROWTH = 1.25
 _PROBE_ROWS = 1000
 _MOST_APART = 16  # probes: small arrays that outlive their batches keep the allocator from reusing those
 _FEWEST_TO_REPLACE = 100
+_FEWEST_ROWS = 4  # to show how far rows stray; a smaller model flags nothing
 _ENTROPY_WEIGHT = 1.5  # in deviations of the density: about as much as the entropy's own deviation
 
 
@@ -43,7 +44,9 @@ class Detector:
         settings = classifier.settings
         typicality = settings.typicality
         threshold = typicality.threshold(rate) if typicality else None
-        if typicality and threshold is not None:
+        if typicality and max(len(typicality), classifier.class_weights.sum()) < _FEWEST_ROWS:
+            threshold = None
+        elif typicality and threshold is not None:
             self._entropy_weight = typicality.entropy_weight
         elif settings.novelty_threshold is not None and rate == NOVEL_RATE:
             threshold = settings.novelty_threshold

@@ -40,6 +40,10 @@ class Part:
         """Return the part counting `factor` times its share of the rows, if it is of a kind that may skip some."""
         return replace(self, likelihood=self.likelihood.resampled(factor))
 
+    def unsettled(self) -> Self:
+        """Return the part with no setting that was taken from its tally, and so knows of rows that are left out."""
+        return replace(self, likelihood=self.likelihood.unsettled())
+
     def validate(self) -> None:
         require(self.encoder.gives == self.likelihood.takes, "an encoder and its likelihood disagree")
         views = self.likelihood.view_count

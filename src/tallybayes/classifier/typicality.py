@@ -11,6 +11,7 @@ from tallybayes.records import FixedArray, require, stored
 MOST_SCORES = 2000
 _FEWEST_KEPT = 200
 _FEWEST_SCORES = 2
+_LEAST_SHORTFALL = 0.5  # in nats: what a normal cell falls below its mode, on average
 _LARGEST = 1e30  # float32 holds it
 
 
@@ -57,9 +58,13 @@ class Typicality:
         place = rate * (len(scores) + 1)
         if place >= 1:
             threshold = float(np.interp(place - 1, np.arange(len(scores)), scores))
-        else:  # beyond the lowest score, the tail is taken to be exponential
-            tail = scores[: max(math.isqrt(len(scores)), 3) + 1]
-            threshold = float(scores[0] + (tail[-1] - tail[:-1]).mean() * math.log(place))
+        else:
+            # Beyond the lowest score, shortfalls from the best are taken to follow a power law (Hill, 1975), as
+            # the squared distances of skewed columns do.
+            best = scores[-1] + _LEAST_SHORTFALL * (1 + 1e-6 * abs(scores[-1]))
+            tail = np.log(best - scores[: max(math.isqrt(len(scores)), 3) + 1])
+            exponent = (tail[:-1] - tail[-1]).mean()
+            threshold = best - math.exp(min(tail[0] - exponent * math.log(place), math.log(_LARGEST)))
         return threshold - 1e-6 * (1 + abs(threshold))  # rows that tie with it are not novel
 
     def validate(self) -> None:

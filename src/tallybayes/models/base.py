@@ -82,6 +82,10 @@ class Likelihood(ABC, Generic[Input, Kind]):
         """Return the likelihood with any setting that follows the tally fixed at its present value."""
         return self
 
+    def unsettled(self) -> Self:
+        """Return the likelihood with those settings following the tally again."""
+        return self
+
     def taking(self, given: InputType, /) -> Self:
         """Return the likelihood for a hashed form of its input, or itself if it can't take that."""
         return self

@@ -92,6 +92,9 @@ class GaussianLikelihood(Likelihood[np.ndarray, Moments]):
             target = np.where(is_stale, target, self.target)
         return replace(self, target=tuple(target.tolist()))
 
+    def unsettled(self) -> Self:
+        return replace(self, target=None)
+
     def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:
         return [
             {"name": view.name, "weight": weight} for view, weight in zip(self.views, weights, strict=True)
@@ -183,9 +186,10 @@ class GaussianScorer(Scorer[np.ndarray]):
         return density, np.count_nonzero((x == x) & self.spreads.active, axis=1)
 
     def left_out_log_density(self, x: np.ndarray, left_out: LeftOut) -> tuple[np.ndarray, np.ndarray]:
-        density, _ = self.normals(self.likelihood.views[0]._replace(degrees_of_freedom=0.0)).left_out(
-            x, left_out
-        )
+        view = self.likelihood.views[0]._replace(degrees_of_freedom=0.0)
+        density, _ = self.normals(view).left_out(x, left_out)
+        if view.shrinkage and view.covariance != DIAGONAL:
+            density -= self._owed_to_target(x, left_out, view)[:, None]
         return density, np.count_nonzero((x == x) & self.spreads.active, axis=1)
 
     def draw(self, labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -196,9 +200,35 @@ class GaussianScorer(Scorer[np.ndarray]):
         """With one covariance for all classes, whichever the model has."""
         return self._full(GaussianView(SHARED, self.likelihood.views[0].shrinkage))
 
-    def _full(self, view: GaussianView) -> FullNormals:
+    @property
+    def _target(self) -> np.ndarray:
         target = self.spreads.scale if self.likelihood.target is None else np.array(self.likelihood.target)
-        target = np.where(target > 0, target, self.spreads.scale)
+        return np.where(target > 0, target, self.spreads.scale)
+
+    def _owed_to_target(self, x: np.ndarray, left_out: LeftOut, view: GaussianView) -> np.ndarray:
+        """Return about how much of each left-out row's log-density comes from its having widened the target.
+
+        In a skewed column one row can make nearly all of the variance. A new row gets no such help, so
+        without this the learnt rows would seem far more typical than new ones.
+        """
+        spreads = self.spreads
+        labels = left_out.labels
+        held = spreads.weight[labels]
+        rest = held - left_out.weights[:, None]
+        stretch = np.where(rest > 1e-9 * held, held / np.maximum(rest, 1e-300), 0.0)
+        squares = np.nan_to_num(x - spreads.means[labels]) ** 2 * stretch * spreads.active
+        lost = squares * left_out.weights[:, None]
+        whole = spreads.scatter.sum(axis=0)
+        kept = 1 - lost / np.where(whole > 0, whole, np.inf)
+        kept = np.where(kept > 1e-9, kept, 1.0)  # a column that only this row varies would be ignored
+        is_shared = view.covariance == SHARED
+        scatter = np.maximum((whole if is_shared else spreads.scatter[labels]) - lost, 0.0)
+        rows = view.shrinkage + (spreads.weight.sum(axis=0) - held + rest if is_shared else rest)
+        helped = (scatter + view.shrinkage * self._target) / rows
+        unhelped = (scatter + view.shrinkage * self._target * kept) / rows
+        return (squares * stretch * (1 / unhelped - 1 / helped) + np.log(unhelped / helped)).sum(axis=1) / 2
+
+    def _full(self, view: GaussianView) -> FullNormals:
         shared = view.covariance == SHARED
-        covariances = covariances_of(self._moments, self.spreads, shared, view.shrinkage, target)
+        covariances = covariances_of(self._moments, self.spreads, shared, view.shrinkage, self._target)
         return FullNormals(self.spreads, covariances, shared, view.degrees_of_freedom)

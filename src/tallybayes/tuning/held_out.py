@@ -105,15 +105,14 @@ def score_groups(
     """
     fold_of = _assign_folds(examples.codes, groups)
     folds = [(fold_of == fold).nonzero()[0] for fold in np.unique(fold_of)]
+    # A part that counts a share of the rows would have too few of a lone sample to show its worth.
+    factor = max(classifier.class_weights.sum() / examples.weights.sum(), 1.0) if alone else 1.0
+    parts = tuple(part.unsettled().resampled(factor) for part in classifier.settings.parts)
     # A copy, since subtracting and adding back leaves rounding errors. Its classes outlast their rows.
-    settings = replace(classifier.settings, declared=tuple(classifier.labels))
+    whole = Classifier(replace(classifier.settings, parts=parts, declared=tuple(classifier.labels)))
     if alone:
-        # A part that counts a share of the rows would have too few of a sample to show its worth.
-        factor = classifier.class_weights.sum() / examples.weights.sum()
-        parts = tuple(part.resampled(max(factor, 1.0)) for part in settings.parts)
-        whole = Classifier(replace(settings, parts=parts)).add_batches([examples])
+        whole.add_batches([examples])
     else:
-        whole = Classifier(settings)
         whole.add(classifier.stats())
         whole.guessed = classifier.guessed
 
