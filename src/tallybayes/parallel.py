@@ -72,7 +72,7 @@ def _map_on_threads(
     pending: deque[Future[Result]] = deque()
     # A pool per call, because one that outlived the call would hang a forked child.
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "busy", True))
-    with _one_blas_thread():
+    with one_blas_thread():
         try:
             for item in items:
                 pending.append(pool.submit(function, item))
@@ -85,7 +85,7 @@ def _map_on_threads(
 
 
 @contextmanager
-def _one_blas_thread() -> Iterator[None]:
+def one_blas_thread() -> Iterator[None]:
     """Keep BLAS from competing with our threads. The limit is process-wide, so the last pool lifts it."""
     global _pools, _blas, _blas_limit
     with _lock:

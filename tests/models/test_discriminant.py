@@ -134,3 +134,14 @@ def test_forgetting_rows_that_were_never_learnt_still_gives_finite_scores():
     tally = tally_of(likelihood, x, y)
     tally.prepare_subtraction(tally_of(likelihood, *rows("whole", 9, seed=1)).snapshot())()
     assert np.isfinite(scores(likelihood, tally, x)).all()
+
+
+def test_leaving_one_out_of_many_rows_is_right_to_six_digits():
+    x, y = rows("whole", 600)
+    x[0] = 127  # a row of great leverage
+    likelihood = DiscriminantLikelihood(WIDTH, (300.0,), joint_ridges=(300.0,))
+    scorer = likelihood.scorer(tally_of(likelihood, x, y), (1.0, 1.0))
+    found, _ = scorer.left_out(DenseVectors(x), LeftOut(y, np.ones(600)), True)
+    for row in range(5):
+        rest = tally_of(likelihood, np.delete(x, row, axis=0), np.delete(y, row))
+        np.testing.assert_allclose(found[row], scores(likelihood, rest, x[row : row + 1])[0], atol=1e-5)

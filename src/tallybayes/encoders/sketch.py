@@ -113,13 +113,12 @@ class Sketches(Vectors):
         return self._placed[1]
 
     def sources(self) -> list[Sources]:
-        return [
-            Sources(
-                bag.indptr,
-                ((bag.keys >> U(8)) % U(_SLOTS_A_SPACE) + U(at * _SLOTS_A_SPACE)).astype(np.int32)[bag.terms],
-            )
-            for at, bag in enumerate(self.bags)
-        ]
+        groups = []
+        for at, bag in enumerate(self.bags):
+            slots = np.empty(len(bag.terms), np.int32)
+            _find_slots(len(slots), bag.terms, bag.keys, at * _SLOTS_A_SPACE, slots)
+            groups.append(Sources(bag.indptr, slots))
+        return groups
 
     def only(self, kept: Sequence[np.ndarray]) -> Self:
         return replace(self, kept=kept)
@@ -163,6 +162,12 @@ class Sketches(Vectors):
             )
             cells.append((features, amounts))
         return cells, present
+
+
+@kernel
+def _find_slots(terms: np.ndarray, keys: np.ndarray, first: int, slots: np.ndarray) -> None:
+    for cell in range(len(terms)):
+        slots[cell] = (keys[U(terms[cell])] >> U(8)) % U(_SLOTS_A_SPACE) + U(first)
 
 
 @kernel

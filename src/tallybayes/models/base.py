@@ -119,6 +119,10 @@ class Scorer(ABC, Generic[Input]):
         """Return the views' weighted sum, rows × classes. Unless `exact`, a row may be off by a constant."""
         return blended(self.view_log_likelihoods(x), self.weights)[:, 0]
 
+    def prepare_left_out(self) -> None:
+        """Derive now whatever is costly and would otherwise be derived by each thread that calls `left_out`."""
+        return
+
     def left_out(self, x: Input, left_out: LeftOut, by_view: bool, /) -> tuple[np.ndarray, np.ndarray | bool]:
         """Score each row against the tally less itself, and flag the rows for which that is only approximate.
 

@@ -3,6 +3,8 @@
 NumPy has no triangular solve, and SciPy's would add its import to every command's start.
 """
 
+from functools import cached_property
+
 import numpy as np
 
 _BLOCK = 64
@@ -24,12 +26,18 @@ class Cholesky:
             self._blocks.append((start, end, inverse))
 
     def whiten(self, right: np.ndarray) -> np.ndarray:
-        """Return L⁻¹ right."""
-        white = np.empty(right.shape)
+        """Return L⁻¹ right, in single precision if `right` has that."""
+        is_single = right.dtype == np.float32
+        root = self._single_root if is_single else self._root
+        white = np.empty(right.shape, root.dtype)
         for start, end, inverse in self._blocks:
-            rest = right[start:end] - self._root[start:end, :start] @ white[:start]
-            np.matmul(inverse, rest, out=white[start:end])
+            rest = right[start:end] - root[start:end, :start] @ white[:start]
+            np.matmul(inverse.astype(root.dtype, copy=False), rest, out=white[start:end])
         return white
+
+    @cached_property
+    def _single_root(self) -> np.ndarray:
+        return self._root.astype(np.float32)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """Return A⁻¹ right."""

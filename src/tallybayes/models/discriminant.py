@@ -22,6 +22,7 @@ from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, bl
 from tallybayes.models.cholesky import Cholesky
 from tallybayes.models.linear import LinearLikelihood, LinearScorer, linear_scores
 from tallybayes.models.ridge import Scatter, ScatterTally
+from tallybayes.parallel import map_in_order
 from tallybayes.records import require, stored
 from tallybayes.tally.gram import Block, Gram, is_sparse
 
@@ -33,6 +34,7 @@ _BLOCK_CELLS = 1 << 24
 _FEWEST_ROWS_TO_MERGE = 1024
 _RELATIVE_TOLERANCE = 1e-9  # relative: what subtracting fractional weights leaves of nothing
 _CANCELLED = 1e-7
+_ROWS_A_FEATURE = 2
 
 U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
@@ -181,7 +183,7 @@ class _Solution:
         stretch = np.where(emptied, 1.0, held / np.where(emptied, 1.0, held - weight))
 
         # Each name is the inner product of two of: z, the scored row x, r, and every class's mean m.
-        z_z, x_z = self._row_products(learnt, scored)
+        z_z, x_z = self._row_products(learnt, scored, float(np.median(weight)))
         z_m = learnt @ self.directions - self.centre @ self.directions
         x_m = z_m if scored is learnt else scored @ self.directions - self.centre @ self.directions
         r_m = z_m - self.between_means[labels]
@@ -208,17 +210,22 @@ class _Solution:
             rows * x_m, rows * m_m, shares, (slack[:, 0] < _CANCELLED) | (not self._scatter.exact)
         )
 
-    def _row_products(self, learnt: np.ndarray, scored: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _row_products(
+        self, learnt: np.ndarray, scored: np.ndarray, usual_weight: float
+    ) -> tuple[np.ndarray, np.ndarray]:
         """Return ⟨z, z⟩ and ⟨x, z⟩ for each row, as columns."""
         products = np.empty((2, len(learnt)))
         if is_sparse(learnt):
             arrays = map(np.ascontiguousarray, (learnt, scored))
             _sparse_products(8 * learnt.size, *arrays, self.inverse, products)
         else:
-            white = self._cholesky.whiten(learnt.T)
+            # Among many rows each has little leverage, so that six digits of it are enough, at twice the speed.
+            are_many = self._class_weights.sum() > _ROWS_A_FEATURE * learnt.shape[1] * usual_weight
+            precision = np.float32 if are_many else np.float64
+            white = self._cholesky.whiten(learnt.T.astype(precision))
             products[:] = np.einsum("dr,dr->r", white, white)
             if scored is not learnt and len(changed := (scored != learnt).any(axis=1).nonzero()[0]):
-                white_scored = self._cholesky.whiten(scored[changed].T)
+                white_scored = self._cholesky.whiten(scored[changed].T.astype(precision))
                 products[1, changed] = np.einsum("dr,dr->r", white_scored, white[:, changed])
         products += self.centre @ self.solved_centre - learnt @ self.solved_centre
         products[0] -= learnt @ self.solved_centre
@@ -240,6 +247,10 @@ class DiscriminantScorer(LinearScorer):
         x = self._known(x)
         scores = linear_scores(x, *self._every_view)
         return scores.reshape(len(scores), len(self.weights), len(self._held.weights))
+
+    def prepare_left_out(self) -> None:
+        _ = self._scatter.folded
+        list(map_in_order(self._solution, list(dict(self._likelihood.views))))
 
     def left_out(self, x: Vectors, left_out: LeftOut, by_view: bool) -> tuple[np.ndarray, np.ndarray]:
         labels, weights = left_out
@@ -295,7 +306,8 @@ class DiscriminantScorer(LinearScorer):
         solutions = {ridge: self._solution(ridge) for ridge, _ in views}
         known = x.only([_seen_elsewhere(sources, left_out.weights, gram.seen) for sources in x.sources()])
         scores = np.empty((len(inexact), len(views), len(gram.weights)))
-        for tile in x.tiles():
+
+        def score(tile: slice) -> None:
             learnt = x.values(tile).astype(float)
             scored = learnt if known is x else known.values(tile).astype(float)
             taken = LeftOut(left_out.labels[tile], left_out.weights[tile])
@@ -307,7 +319,10 @@ class DiscriminantScorer(LinearScorer):
                 scales, offsets = _tempered(products.distances, products.shares, joint)
                 scores[tile, at] = scales * products.projections + offsets
                 inexact[tile] |= products.inexact
-        scores[~known.present] = 0.0
+
+        is_empty = ~known.present
+        list(map_in_order(score, list(x.tiles())))
+        scores[is_empty] = 0.0
         return scores
 
 
@@ -365,19 +380,26 @@ def _sparse_products(learnt: np.ndarray, scored: np.ndarray, inverse: np.ndarray
     """Put zᵀ A⁻¹ z in `out[0]` and xᵀ A⁻¹ z in `out[1]`, for rows z and x that are mostly zeros."""
     columns = np.empty(learnt.shape[1] + 1, np.uint64)
     amounts = np.empty(learnt.shape[1] + 1)
+    scored_amounts = np.empty(learnt.shape[1] + 1)
     for row in range(len(learnt)):
         count = 0
         for column in range(learnt.shape[1]):
             columns[U(count)] = column
             amounts[U(count)] = learnt[row, column]
+            scored_amounts[U(count)] = scored[row, column]
             count += int((learnt[row, column] != 0) | (scored[row, column] != 0))
         quadratic = 0.0
         crossed = 0.0
         for first in range(count):
-            solved = 0.0
-            for second in range(count):
-                solved += inverse[columns[first], columns[second]] * amounts[second]
-            quadratic += solved * amounts[first]
-            crossed += solved * scored[row, columns[first]]
+            # A⁻¹ is symmetric, so only its lower triangle is read.
+            half = inverse[columns[first], columns[first]] / 2
+            by_learnt = half * amounts[first]
+            by_scored = half * scored_amounts[first]
+            for second in range(first):
+                entry = inverse[columns[first], columns[second]]
+                by_learnt += entry * amounts[second]
+                by_scored += entry * scored_amounts[second]
+            quadratic += 2 * by_learnt * amounts[first]
+            crossed += by_learnt * scored_amounts[first] + by_scored * amounts[first]
         out[0, row] = quadratic
         out[1, row] = crossed

@@ -64,12 +64,13 @@ class Bag(NamedTuple):
 
 def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
     """A slot or a run of characters is spelt as the first word or n-gram that it was found in."""
-    if space.max_tokens:
+    if 0 < space.max_tokens < len(tokens.keys):
         first, last = tokens.rows.T
         tokens = tokens._replace(rows=np.column_stack([first, np.minimum(last, first + space.max_tokens)]))
     if not space.characters:
         return _collect(tokens, space)
-    room = int(np.diff(tokens.starts[tokens.rows]).sum())
+    bounds = tokens.starts[tokens.rows]
+    room = int((bounds[:, 1] - bounds[:, 0]).sum())
     keys = np.empty(room, np.uint64)
     owners = np.empty(room, np.int64)
     rows = np.empty_like(tokens.rows)
@@ -77,9 +78,8 @@ def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
         8 * room, tokens.text, tokens.starts, tokens.rows, space.characters, keys, owners, rows
     )
     bag = _collect(Tokens(tokens.text, np.arange(found + 1), keys[:found], rows), space)
-    words = owners[bag.spellings[:, 0]]
-    starts = tokens.starts[words]
-    return bag._replace(spellings=np.column_stack([starts, tokens.starts[words + 1] - starts - 1]))
+    _spell_as_words(len(bag.keys), owners, tokens.starts, bag.spellings)
+    return bag
 
 
 def _collect(tokens: Tokens, space: TermSpace) -> Bag:
@@ -128,6 +128,15 @@ def _measure(indptr: np.ndarray, counts: np.ndarray, measures: tuple[str, ...]) 
         else:
             amounts[:, column] = counts if measure == COUNT else 1.0
     return amounts
+
+
+@kernel
+def _spell_as_words(owners: np.ndarray, starts: np.ndarray, spellings: np.ndarray) -> None:
+    """Replace each run's position among the runs with the start and length of the word that owns it."""
+    for term in range(len(spellings)):
+        word = owners[spellings[term, 0]]
+        spellings[term, 0] = starts[word]
+        spellings[term, 1] = starts[word + 1] - starts[word] - 1
 
 
 @kernel

@@ -12,6 +12,7 @@ _LEAST_SPREAD = 0.05
 _PROBE_CELLS = 1 << 16  # rows × classes that are enough to find a scale
 _CONVERGED = 1e-4  # log-loss a row that a further step would gain
 _MAX_STEPS = 40
+_TILE_ROWS = 128  # transposed at a time, to stay in the processor's cache
 
 
 class Blend(NamedTuple):
@@ -105,9 +106,11 @@ def _margins(scores: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """Return views × classes × rows, relative to the true class, which makes the gradient a plain expectation."""
     rows, views, classes = scores.shape
     true_scores = scores[np.arange(rows), :, labels].T[:, None]
-    return np.subtract(
-        scores.transpose(1, 2, 0), true_scores, out=np.empty((views, classes, rows)), dtype=float
-    )
+    margins = np.empty((views, classes, rows))
+    for start in range(0, rows, _TILE_ROWS):
+        tile = slice(start, start + _TILE_ROWS)
+        np.subtract(scores[tile].transpose(1, 2, 0), true_scores[..., tile], margins[..., tile], dtype=float)
+    return margins
 
 
 def _ties(margins: np.ndarray, row_weights: np.ndarray) -> np.ndarray:

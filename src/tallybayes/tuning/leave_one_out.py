@@ -12,7 +12,7 @@ from tallybayes.data.rows import Rows
 from tallybayes.errors import TallyError
 from tallybayes.models import bayes
 from tallybayes.models.base import LeftOut
-from tallybayes.parallel import map_in_order
+from tallybayes.parallel import map_in_order, one_blas_thread
 
 _Use = Callable[[slice, Inputs, LeftOut, list[np.ndarray]], None]
 
@@ -92,5 +92,8 @@ def _score_chunks(
         inexact[chunk] = reduce(np.logical_or, [flags for _, flags in results])
         use(chunk, inputs, taken, [scores for scores, _ in results])
 
-    list(map_in_order(score, classifier.slices(rows, len(classifier.settings.weights) if by_view else 1)))
+    with one_blas_thread():  # BLAS's own threads would go on spinning while ours work
+        for scorer in scorers:
+            scorer.prepare_left_out()
+        list(map_in_order(score, classifier.slices(rows, len(classifier.settings.weights) if by_view else 1)))
     return inexact
