@@ -8,8 +8,7 @@ import numpy as np
 from cases import assert_same, each_case, rows_of
 from sklearn.base import clone
 
-from tallybayes import TextClassifier
-from tallybayes.classifier.core import Classifier
+from tallybayes import GaussianNB, TextClassifier
 from tallybayes.tally.term_table import TermTable
 
 
@@ -42,14 +41,21 @@ def test_a_chain_adds_each_term_a_few_times_and_threads_agree_on_the_sum(monkeyp
     monkeypatch.setattr(
         TermTable, "add", lambda table, more: added.append(len(more.keys)) or add(table, more)
     )
-    merged = shards[0].classifier_
+    model = shards[0]
     for shard in shards[1:]:
-        merged = Classifier.merged(merged, shard.classifier_)
-        assert sum(size for _, size in merged._postponed) <= 2 * sum(
-            size for _, size in merged._postponed[:1]
-        )
-    model = TextClassifier("multinomial").adopt(merged)
+        model = model.merge(shard)
+        waiting = [size for _, size in model.classifier_._postponed]
+        assert sum(waiting) <= 2 * sum(waiting[:1])
     with ThreadPoolExecutor(4) as pool:
         for found in pool.map(model.predict_joint_log_proba, [texts] * 4):
             np.testing.assert_allclose(found, expected)
     assert sum(added) < 8 * 200 * 50
+
+
+def test_a_merged_model_judges_novelty_by_the_rows_of_both():
+    rng = np.random.default_rng(0)
+    wide, narrow = (
+        GaussianNB().fit(rng.normal(0, spread, (500, 5)), [label] * 500)
+        for label, spread in enumerate((1, 0.1))
+    )
+    assert wide.merge(narrow).is_novel(rng.normal(size=(1000, 5))).mean() < 0.05

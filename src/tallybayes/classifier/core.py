@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 Inputs = list[Any]  # what each part's encoder gives for some rows
 _POSTPONED_LOCK = threading.Lock()
 _CHUNK_SCORES = 1 << 20  # rows × classes
+_MOST_MERGED_PROBES = 32
 _THREADED_BYTES = 4 << 20  # of a chunk's statistics, past which its parts are added side by side
 
 
@@ -140,6 +141,7 @@ class Classifier:
         merged = self.blank()
         merged.backlog = self.backlog
         merged.guessed = self.guessed
+        merged.probes = self.probes
         merged._relabel(self.labels)
         merged.class_weights = self.class_weights
         with _POSTPONED_LOCK:
@@ -160,7 +162,7 @@ class Classifier:
                 " alike, from one model's blank() or with --like"
             )
         self.add(other.stats(), other.settings.declared)
-        self.probes = self.probes + other.probes
+        self.probes = (self.probes + other.probes)[-_MOST_MERGED_PROBES:]
         if other.guessed:
             self.guessed = self.guessed.merged(other.guessed) if self.guessed else other.guessed
 

@@ -1,6 +1,5 @@
 """What the text and table estimators do to get by on few labels."""
 
-import copy
 import os
 from typing import Self
 
@@ -52,7 +51,7 @@ class FewLabels(SelfTuning):
         """
         if unlabelled is None:
             return super().fit(X, y, sample_weight)
-        fitted = copy.copy(self)  # so that a fault in the unlabelled rows changes nothing
+        fitted = self._alias()  # so that a fault in the unlabelled rows changes nothing
         with remembering():
             classifier = fitted.fit(X, y, sample_weight).classifier_
             sample = Sample.of(labelled(fitted._rows(X), y, sample_weight))
@@ -95,7 +94,7 @@ class FewLabels(SelfTuning):
 
     def __sklearn_clone__(self) -> Self:
         # An encoder may be large, or impossible to copy, and is never changed.
-        bare = copy.copy(self)
+        bare = self._alias()
         bare.encoder = None
         twin = super(FewLabels, bare).__sklearn_clone__()
         twin.encoder = self.encoder

@@ -21,6 +21,12 @@ class Holder(ClassifierMixin, BaseEstimator, Generic[Fitted, Fixed]):
             raise NotFittedError(f"This {type(self).__name__} instance is not fitted yet. Call 'fit' first.")
         return self._fitted
 
+    def _alias(self) -> Self:
+        """Return another estimator with the same attributes. `copy.copy` would first ready the model for pickling."""
+        alias = object.__new__(type(self))
+        alias.__dict__.update(self.__dict__)
+        return alias
+
     def __sklearn_is_fitted__(self) -> bool:
         return self._fitted is not None
 

@@ -135,9 +135,7 @@ class Wrapper(MetaEstimatorMixin, Holder[Wrapped, Wrapped]):
             )
         if classifier is None:
             return self.estimator
-        inner = object.__new__(type(self.estimator))
-        inner.__dict__.update(self.estimator.__dict__)
-        return inner.adopt(classifier)
+        return self.estimator._alias().adopt(classifier)
 
     def _rows(self, X: Data) -> Rows:
         return self._inner(self._model.classifier)._rows(X)
