@@ -20,7 +20,7 @@ class Score(NamedTuple):
     outcome: str  # at the default cut-off, which is bogofilter's too
 
     @classmethod
-    def of(cls, probabilities: list[float], labels: list[bool]) -> "Score":
+    def of(cls, probabilities: list[float], labels: list[bool]) -> Score:
         from sklearn.metrics import roc_auc_score  # here, to keep the processes that time others small
 
         spam = np.array(labels)

@@ -29,7 +29,7 @@ class Labelled(NamedTuple):
     X: Any
     y: np.ndarray
 
-    def take(self, rows: Any) -> "Labelled":
+    def take(self, rows: Any) -> Labelled:
         return Labelled(self.X.iloc[rows], self.y[rows])
 
     @property

@@ -13,9 +13,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from types import ModuleType
-from typing import Any, TypeVar
-
-Function = TypeVar("Function", bound=Callable[..., object])
+from typing import Any
 
 # In inner-loop steps of about a microsecond: past this, loading Numba would have been quicker.
 _STEPS_VARIABLE = "TALLYBAYES_UNCOMPILED_STEPS"
@@ -26,7 +24,7 @@ _CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)  # which no kernel r
 _unregistered: list[Callable[..., object]] = []
 _lock = threading.Lock()
 _announce: Callable[[], None] | None = None
-_background: "_BackgroundCompiler | None" = None
+_background: _BackgroundCompiler | None = None
 
 
 def always_compile() -> None:
@@ -58,7 +56,7 @@ def announce_compiling(callback: Callable[[], None]) -> None:
     _announce = callback
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., object]](function: Function) -> Function:
     """Let kernels call `function`, which stays plain Python for everyone else."""
     _unregistered.append(function)
     return function

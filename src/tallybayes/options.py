@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, fields
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, TypeGuard, TypeVar
+from typing import Any, TypeGuard
 
 from tallybayes.errors import TallyBayesError
 from tallybayes.records import UNSTORED, require, stored
 
-Item = TypeVar("Item")
 Check = Callable[[object, str], object]  # from an argument and its name, to the option's value
 Value = str | int | float | bool
 Priors = tuple[float, ...] | tuple[tuple[Value, float], ...]  # in the order of the classes, or by label
@@ -229,7 +228,7 @@ class Options:
     min_categories: int | tuple[int, ...] | None = _counting(None, _min_categories)
 
     @classmethod
-    def of(cls, input: str, **given: object) -> "Options":
+    def of(cls, input: str, **given: object) -> Options:
         """Check arguments as users write them."""
         for name, value in given.items():
             option = cls.__dataclass_fields__[name]
@@ -247,7 +246,7 @@ class Options:
         by_name = name in ("columns", "bins") or (name == "priors" and isinstance(value[0], tuple))
         return dict(value) if by_name else list(value)
 
-    def counting_difference(self, other: "Options") -> str | None:
+    def counting_difference(self, other: Options) -> str | None:
         """Name the first option by which the two would count differently."""
         counting = (option.name for option in fields(self) if option.metadata.get("counts", True))
         return next((name for name in counting if getattr(self, name) != getattr(other, name)), None)
@@ -264,7 +263,7 @@ class Options:
         require(Options.of(self.input, **given) == self, "the options are not valid")
 
 
-def per_column(values: tuple[Item, ...], width: int, name: str) -> tuple[Item, ...]:
+def per_column[Item](values: tuple[Item, ...], width: int, name: str) -> tuple[Item, ...]:
     """Check that an option has an entry for each column."""
     if len(values) != width:
         raise TallyBayesError(f"{name} has {len(values)} entries, but X has {width} columns")

@@ -6,18 +6,16 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from threadpoolctl import ThreadpoolController
 
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _lock = threading.Lock()
 _worker = threading.local()
 _pools = 0
-_blas: "ThreadpoolController | None" = None
+_blas: ThreadpoolController | None = None
 _blas_limit: Any = None
 
 
@@ -26,18 +24,17 @@ def thread_count() -> int:
     for name in ("TALLYBAYES_THREADS", "OMP_NUM_THREADS"):
         if os.environ.get(name, "").isdigit():
             return max(1, int(os.environ[name]))
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, 16)  # each thread holds a chunk in memory
+    return min(os.process_cpu_count() or 1, 16)  # each thread holds a chunk in memory
 
 
-def map_in_order(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def map_in_order[Item, Result](function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads, reading only a little ahead of the consumer."""
     if (isinstance(items, list) and len(items) < 2) or hasattr(_worker, "busy") or thread_count() == 1:
         return map(function, items)
     return _map_on_threads(function, items, thread_count())
 
 
-def read_ahead(items: Iterator[Item]) -> Iterator[Item]:
+def read_ahead[Item](items: Iterator[Item]) -> Iterator[Item]:
     """The same items, each made on another thread while the one before is in use."""
     if hasattr(_worker, "busy") or thread_count() == 1:
         yield from items
@@ -64,7 +61,7 @@ def on_this_thread() -> Iterator[None]:
             del _worker.busy
 
 
-def _map_on_threads(
+def _map_on_threads[Item, Result](
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
     from concurrent.futures import Future, ThreadPoolExecutor

@@ -8,12 +8,11 @@ import types
 import typing
 from collections.abc import Callable, Mapping
 from functools import cache
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import numpy as np
 
-Record = TypeVar("Record", bound=type)
 
 UNSTORED = ""
 _TAG = "type"
@@ -23,7 +22,7 @@ _classes: dict[str, type] = {}
 _names: dict[type, tuple[str, dict[str, str]]] = {}
 
 
-def stored(name: str, /, **renamed: str) -> Callable[[Record], Record]:
+def stored[Record: type](name: str, /, **renamed: str) -> Callable[[Record], Record]:
     """Register a frozen dataclass or named tuple under its name in model files.
 
     A field is stored under its own name, unless `renamed` maps it to the name that files have for it, or to
@@ -52,7 +51,7 @@ def require(condition: object, problem: str) -> None:
 class FixedArray:
     """An array among settings: it compares by content, and has a member of its own in a model file."""
 
-    def __init__(self, values: "np.ndarray") -> None:
+    def __init__(self, values: np.ndarray) -> None:
         self.values = values
 
     def __eq__(self, other: object) -> bool:
@@ -66,7 +65,7 @@ class FixedArray:
         return hash(self.values.shape)
 
 
-def to_plain(value: object, arrays: "dict[str, np.ndarray]") -> object:
+def to_plain(value: object, arrays: dict[str, np.ndarray]) -> object:
     """Convert a record to what JSON can hold, adding its fixed arrays to `arrays`."""
     if type(value) in _names:
         name, fields = _names[type(value)]
@@ -80,7 +79,7 @@ def to_plain(value: object, arrays: "dict[str, np.ndarray]") -> object:
     return [to_plain(item, arrays) for item in value] if isinstance(value, tuple | list) else value
 
 
-def from_plain(plain: Any, annotation: Any, arrays: "Mapping[str, np.ndarray]") -> Any:
+def from_plain(plain: Any, annotation: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     """Build a value of the annotated type, or raise ValueError."""
     origin = typing.get_origin(annotation)
     members = typing.get_args(annotation)
@@ -88,7 +87,7 @@ def from_plain(plain: Any, annotation: Any, arrays: "Mapping[str, np.ndarray]") 
         fits = type(plain) is annotation or (annotation is float and type(plain) is int)
         if fits and (type(plain) is not float or math.isfinite(plain)):
             return float(plain) if annotation is float else plain
-    elif origin in (types.UnionType, typing.Union):
+    elif origin is typing.Union:
         if type(plain) in members:
             return from_plain(plain, type(plain), arrays)
         for member in members:
@@ -114,7 +113,7 @@ def from_plain(plain: Any, annotation: Any, arrays: "Mapping[str, np.ndarray]") 
     raise ValueError(f"a setting has the wrong form: {plain!r:.60}")
 
 
-def _build(record: type, plain: dict[str, object], arrays: "Mapping[str, np.ndarray]") -> object:
+def _build(record: type, plain: dict[str, object], arrays: Mapping[str, np.ndarray]) -> object:
     name, fields = _names[record]
     require(plain.keys() <= {_TAG, *fields.values()}, f"the {name} has an unknown setting")
     hints = _hints(record)

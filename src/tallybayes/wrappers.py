@@ -4,7 +4,7 @@ import importlib
 import os
 from collections.abc import Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:  # imported only when a file needs them, so that other models 
     from tallybayes.multilabel.model import MultiLabelModel
     from tallybayes.sequences.model import SequenceModel
 
-Model: TypeAlias = "Classifier | SequenceModel | MultiLabelModel"
+type Model = Classifier | SequenceModel | MultiLabelModel
 SINGLE_LABEL = "single-label"
 SEQUENCE = "sequence"
 MULTI_LABEL = "multi-label"

@@ -47,7 +47,7 @@ def refused_or_works(path, case):
         with np.errstate(all="ignore"):
             assert len(model.predict_proba(X)) == 5
             model.partial_fit(X, y)
-    except (TallyBayesError, ValueError):
+    except TallyBayesError, ValueError:
         pass
     return False
 

@@ -4,6 +4,7 @@ import bz2
 import gzip
 import lzma
 import mailbox
+from compression import zstd
 
 import pytest
 from hypothesis import given
@@ -133,13 +134,16 @@ def test_splitting_any_mbox_loses_nothing_but_escapes(data):
     assert b"".join(message.data for message in messages).replace(b">", b"") == data.replace(b">", b"")
 
 
-@pytest.mark.parametrize("module", [gzip, bz2, lzma])
+@pytest.mark.parametrize("module", [gzip, bz2, lzma, zstd])
 def test_a_maildir_of_packed_messages_is_read(tmp_path, module):
     box = mailbox.Maildir(tmp_path / "box")
     (tmp_path / "box" / "cur" / "1:2,S").write_bytes(module.compress(HAM))
     assert [message.data for message in read_messages(box._path)] == [HAM]
     (tmp_path / "box" / "cur" / "2:2,S").write_bytes(b"\x28\xb5\x2f\xfd" + HAM)
-    with pytest.raises(DataError, match=r"2:2,S: .*zstd"):
+    with pytest.raises(DataError, match="2:2,S: can't unpack"):
+        list(read_messages(box._path))
+    (tmp_path / "box" / "cur" / "2:2,S").write_bytes(b"Dovecot-LZ4" + HAM)
+    with pytest.raises(DataError, match=r"2:2,S: .*LZ4"):
         list(read_messages(box._path))
 
 

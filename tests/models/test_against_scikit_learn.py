@@ -1,7 +1,6 @@
 import numpy as np
 import pandas as pd
 import pytest
-import sklearn
 from cases import CASES, counts, numbers, texts
 from numpy.testing import assert_allclose
 from scipy import sparse
@@ -15,7 +14,6 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils.estimator_checks import parametrize_with_checks
-from sklearn.utils.fixes import parse_version
 
 import tallybayes
 from tallybayes import (
@@ -28,8 +26,6 @@ from tallybayes import (
     TextClassifier,
 )
 
-IS_RECENT = parse_version(sklearn.__version__) >= parse_version("1.9")
-needs_recent = pytest.mark.skipif(not IS_RECENT, reason="before 1.9, scikit-learn divides a scatter by m − k")
 RNG = np.random.default_rng(0)
 Y = RNG.integers(3, size=300)
 WEIGHTS = RNG.random(300) + 0.2
@@ -86,7 +82,6 @@ def test_changing_the_import_is_enough(name, arguments, X):
         assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=1e-9, err_msg=attribute)
 
 
-@needs_recent
 @pytest.mark.parametrize("y", [Y, Y % 2], ids=["three classes", "two"])
 def test_gda_is_lda_and_qda(y):
     ours, theirs = GDA().fit(NUMBERS, y), LinearDiscriminantAnalysis(store_covariance=True).fit(NUMBERS, y)
@@ -183,7 +178,6 @@ def test_pixels_that_a_class_never_inks_do_not_rule_it_out():
     assert ours > theirs
 
 
-@needs_recent
 @pytest.mark.parametrize(
     ("theirs", "tolerance"),
     [
@@ -193,7 +187,7 @@ def test_pixels_that_a_class_never_inks_do_not_rule_it_out():
         (LinearDiscriminantAnalysis("eigen", shrinkage=0.2, priors=[0.6, 0.3, 0.1]), 1e-9),
         (LinearDiscriminantAnalysis("lsqr", shrinkage="auto"), 0.02),
         (QuadraticDiscriminantAnalysis(reg_param=0.3), 1e-9),
-        *([(QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.4), 1e-9)] if IS_RECENT else []),
+        (QuadraticDiscriminantAnalysis(solver="eigen", shrinkage=0.4), 1e-9),
     ],
     ids=repr,
 )

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -34,7 +33,7 @@ _MOST_LEVELS = 250  # scikit-learn's trees take up to 255
 _MOST_TREES = 3000
 _ROWS_TO_STOP_EARLY = 2000
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_matrix
+type Matrix = np.ndarray | sparse.csr_matrix
 Halves = tuple[Matrix, Matrix]  # the training rows, and the tested ones
 
 

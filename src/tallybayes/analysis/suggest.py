@@ -29,7 +29,7 @@ class _Candidates(NamedTuple):
     fingerprints: np.ndarray
     doubts: np.ndarray
 
-    def take(self, chosen: np.ndarray) -> "_Candidates":
+    def take(self, chosen: np.ndarray) -> _Candidates:
         return _Candidates(*(take(field, chosen) for field in self))
 
 

@@ -44,7 +44,7 @@ def as_records(answers: Answers) -> list[dict[str, object]]:
     return [dict(zip(answers, row, strict=True)) for row in zip(*columns, strict=True)]
 
 
-def as_arrow(answers: Answers) -> "dict[str, pa.Array]":
+def as_arrow(answers: Answers) -> dict[str, pa.Array]:
     """Return the columns as Arrow arrays, with a null for an undecided row."""
     import pyarrow as pa
 
@@ -63,7 +63,7 @@ def as_arrow(answers: Answers) -> "dict[str, pa.Array]":
     return {name: array(column) for name, column in answers.items()}
 
 
-def label_column(labels: Sequence[Label]) -> "pa.Array":
+def label_column(labels: Sequence[Label]) -> pa.Array:
     """Return labels as an Arrow array of strings or of numbers."""
     from tallybayes.io.arrays import from_numpy, from_python
 

@@ -27,7 +27,7 @@ class Scored(NamedTuple):
     keys: np.ndarray  # a hash of the row and its label, by which it is found if it is forgotten
 
     @classmethod
-    def joined(cls, pieces: Sequence["Scored"]) -> "Scored":
+    def joined(cls, pieces: Sequence[Scored]) -> Scored:
         return cls(*map(np.concatenate, zip(*pieces, strict=True)))
 
     @property
@@ -35,10 +35,10 @@ class Scored(NamedTuple):
         """Whether the model had the row's class."""
         return self.log_priors[np.arange(len(self.truth)), self.truth] > ABSENT
 
-    def take(self, rows: np.ndarray | slice) -> "Scored":
+    def take(self, rows: np.ndarray | slice) -> Scored:
         return Scored(*(array[rows] for array in self))
 
-    def compacted(self) -> "Scored":
+    def compacted(self) -> Scored:
         """Return the same in a quarter of the space. Only differences between classes matter."""
         present = (self.log_priors > ABSENT)[:, None]
         top = np.where(present, self.scores, -np.inf).max(axis=2, keepdims=True)
@@ -55,7 +55,7 @@ class Backlog:
     arrays: tuple[FixedArray, ...]
 
     @classmethod
-    def of(cls, labels: list[Label], scored: Scored) -> "Backlog | None":
+    def of(cls, labels: list[Label], scored: Scored) -> Backlog | None:
         return cls(tuple(labels), tuple(map(FixedArray, scored))) if len(scored.truth) else None
 
     @property

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from tallybayes.models.base import LeftOut, Scorer
 from tallybayes.parallel import map_in_order
 from tallybayes.tally.arithmetic import Commit, Stats, Tally, remainder, renumbered, stats_bytes
 
-Result = TypeVar("Result")
 Inputs = list[Any]  # what each part's encoder gives for some rows
 _POSTPONED_LOCK = threading.Lock()
 _CHUNK_SCORES = 1 << 20  # rows × classes
@@ -39,7 +38,7 @@ class BatchStats(NamedTuple):
     def present(self) -> list[Label]:
         return [label for label, weight in zip(self.labels, self.weights.tolist(), strict=True) if weight]
 
-    def numbered_as(self, labels: list[Label]) -> "BatchStats":
+    def numbered_as(self, labels: list[Label]) -> BatchStats:
         if labels == self.labels:
             return self
         places = places_in(labels, self.labels)
@@ -89,7 +88,7 @@ class Classifier:
     @classmethod
     def holding(
         cls, settings: Settings, labels: list[Label], class_weights: np.ndarray, tallies: list[Tally[Any]]
-    ) -> "Classifier":
+    ) -> Classifier:
         """Assemble a classifier from tallies of these classes."""
         classifier = cls(replace(settings, parts=(), is_compact=False))
         classifier.labels = labels
@@ -115,7 +114,7 @@ class Classifier:
                     del self._postponed[0]
         return self._tallies
 
-    def blank(self) -> "Classifier":
+    def blank(self) -> Classifier:
         return Classifier(self.settings)
 
     def learn(self, batches: Iterable[Examples], classes: Sequence[Label] = ()) -> None:
@@ -132,7 +131,7 @@ class Classifier:
             replace(settings.only_for(self.labels), schema=settings.schema.only_spelling(categories))
         )
 
-    def merged(self, other: "Classifier") -> "Classifier":
+    def merged(self, other: Classifier) -> Classifier:
         """Return a new classifier with the rows of both.
 
         Its tallies are added up when they are first needed. Until then it shares unchanging statistics with this one,
@@ -152,7 +151,7 @@ class Classifier:
         merged.merge_in(other)
         return merged
 
-    def merge_in(self, other: "Classifier") -> None:
+    def merge_in(self, other: Classifier) -> None:
         """Add another classifier's rows to this one."""
         self.settings.require_whole()
         other.settings.require_whole()
@@ -166,7 +165,7 @@ class Classifier:
         if other.guessed:
             self.guessed = self.guessed.merged(other.guessed) if self.guessed else other.guessed
 
-    def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "Classifier":
+    def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> Classifier:
         """Learn chunk by chunk, so that a fault leaves some learnt."""
         for stats in map_in_order(self._count_chunk, self._chunks(batches)):
             self.add(stats, on_threads=stats_bytes(stats) > _THREADED_BYTES)
@@ -198,7 +197,7 @@ class Classifier:
         )
         return BatchStats(labels, np.bincount(codes, weights, classes), part_stats)
 
-    def with_guesses(self) -> "Classifier":
+    def with_guesses(self) -> Classifier:
         """Return a classifier whose own tallies hold all that this one scores by."""
         if self.guessed is None:
             return self
@@ -372,7 +371,7 @@ class Classifier:
         parts = self.settings.parts
         return self.map_parts(lambda part: parts[part].encoder.encode(batch))
 
-    def map_parts(self, work: Callable[[int], Result]) -> list[Result]:
+    def map_parts[Result](self, work: Callable[[int], Result]) -> list[Result]:
         """Call `work` with each part's position. Parts know columns by position, so errors get the names here."""
         results: list[Result] = []
         try:

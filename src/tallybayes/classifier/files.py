@@ -40,7 +40,7 @@ class _CodedCategories(MatrixSchema):
     levels: tuple[dict[str, object], ...] = ()  # of each column, by the key of their spelling
 
     @classmethod
-    def of(cls, schema: MatrixSchema, known: Iterable[tuple[int, Label]]) -> "_CodedCategories":
+    def of(cls, schema: MatrixSchema, known: Iterable[tuple[int, Label]]) -> _CodedCategories:
         levels = tuple(dict[str, object]() for _ in range(schema.width))
         for column, value in known:
             if not isinstance(value, str):

@@ -68,10 +68,10 @@ class Settings:
         return Workload(sum(size for size in sizes if isinstance(size, int)), tuple(texts))
 
     @property
-    def sentence_encoder(self) -> "Source | None":
+    def sentence_encoder(self) -> Source | None:
         return next(filter(None, (part.encoder.sentence_encoder for part in self.parts)), None)
 
-    def with_encoder(self, encoder: object) -> "Settings":
+    def with_encoder(self, encoder: object) -> Settings:
         """Return loaded settings that use `encoder`, which must be the one that they were trained with."""
         if self.sentence_encoder is None:
             raise TallyBayesError("the model was trained without an encoder, so it can't be given one")
@@ -80,7 +80,7 @@ class Settings:
         parts = tuple(replace(part, encoder=part.encoder.using(source)) for part in self.parts)
         return replace(self, options=options, parts=parts)
 
-    def reweighted(self, weights: np.ndarray) -> "Settings":
+    def reweighted(self, weights: np.ndarray) -> Settings:
         bounds = np.cumsum([len(part.weights) for part in self.parts])[:-1]
         by_part = zip(self.parts, np.split(weights, bounds), strict=True)
         return replace(
@@ -95,11 +95,11 @@ class Settings:
         if self.is_compact:
             raise compact_error()
 
-    def frozen(self) -> "Settings":
+    def frozen(self) -> Settings:
         """Return the settings for other rows: they keep their weights, and claim no accuracy."""
         return replace(self, estimate=None, retune_at=None)
 
-    def only_for(self, labels: list[Label]) -> "Settings":
+    def only_for(self, labels: list[Label]) -> Settings:
         """Return the settings without the name of any other class."""
         kept = set(labels)
         estimate = self.estimate
@@ -111,7 +111,7 @@ class Settings:
             self, biases=tuple(entry for entry in self.biases if entry[0] in kept), estimate=estimate
         )
 
-    def tuned_like(self, other: "Settings") -> "Settings":
+    def tuned_like(self, other: Settings) -> Settings:
         """Return these settings with all that tuning chose for others that count alike."""
         return replace(
             self,
@@ -123,7 +123,7 @@ class Settings:
             typicality=other.typicality,
         )
 
-    def counting_difference(self, other: "Settings") -> str | None:
+    def counting_difference(self, other: Settings) -> str | None:
         """Say how the two count differently, if they do."""
         if (self.schema, self.parts) == (other.schema, other.parts):
             return None
@@ -169,7 +169,7 @@ class Settings:
             raise TallyBayesError("the given priors are zero for every class that the model has")
         return shares
 
-    def with_priors_for(self, labels: list[Label]) -> "Settings":
+    def with_priors_for(self, labels: list[Label]) -> Settings:
         """Priors given as a list go to the sorted classes, as soon as there are as many of those."""
         given: Any = self.options.priors
         if given is None:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from tallybayes.records import from_plain, require, stored, to_plain
 FORMAT = 2
 WRAPPER = "wrapper"  # in the header of a model that wraps classifiers: which kind it is
 _GUESSED = "unlabelled/"
-Model = TypeVar("Model")
 
 
 @stored("header")
@@ -74,7 +72,7 @@ def restore(plain: object, arrays: dict[str, np.ndarray]) -> Classifier:
     return classifier
 
 
-def read(
+def read[Model](
     path: str | os.PathLike[str], build: Callable[[dict[str, object], dict[str, np.ndarray]], Model]
 ) -> Model:
     """Hand a file's header and arrays, in the present format, to `build`. What that refuses is damage."""

@@ -47,7 +47,7 @@ class _Terminated(KeyboardInterrupt):
     pass
 
 
-def build_parser(commands: "list[str] | dict[str, str]" = COMMANDS) -> argparse.ArgumentParser:
+def build_parser(commands: list[str] | dict[str, str] = COMMANDS) -> argparse.ArgumentParser:
     """Only the given commands get their arguments."""
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
@@ -78,7 +78,7 @@ def run() -> int:
         gc.freeze()  # spares the last collection, over all of Numba
 
 
-def main(argv: "list[str] | None" = None) -> int:
+def main(argv: list[str] | None = None) -> int:
     argv = sys.argv[1:] if argv is None else argv
     try:
         arguments = build_parser(argv[:1]).parse_args(argv)

@@ -100,7 +100,7 @@ def _check_outputs(arguments: argparse.Namespace) -> None:
         raise TallyBayesError(f"--output and --report both name {report}: give each a file of its own")
 
 
-def _kept(source: "Source", names: list[str], rows: set[int]) -> dict[int, dict[str, object]]:
+def _kept(source: Source, names: list[str], rows: set[int]) -> dict[int, dict[str, object]]:
     """The named cells of these data rows, as text."""
     from tallybayes.io.cells import as_text
 
@@ -116,7 +116,7 @@ def _kept(source: "Source", names: list[str], rows: set[int]) -> dict[int, dict[
     return kept
 
 
-def _record(suspect: "LabelIssue") -> dict[str, object]:
+def _record(suspect: LabelIssue) -> dict[str, object]:
     from tallybayes.analysis.display import clipped
     from tallybayes.analysis.explanation import leading
 

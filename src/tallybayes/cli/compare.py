@@ -67,8 +67,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _report(
-    compared: "ModelComparison",
-    result: "Comparison",
+    compared: ModelComparison,
+    result: Comparison,
     places: list[tuple[int, str]],
     arguments: argparse.Namespace,
 ) -> None:
@@ -87,7 +87,7 @@ def _report(
     page.write_comparison(arguments.report, subject, findings, result)
 
 
-def _show(result: "Comparison") -> None:
+def _show(result: Comparison) -> None:
     from tallybayes.cli import console, inputs
 
     sampled = f", a sample of {result['rows_read']:,}" if result["rows"] < result["rows_read"] else ""

@@ -34,7 +34,7 @@ def show_table(rows: Sequence[Sequence[object]], left: int = 1, last_left: bool 
     widths = [max(map(width_of, column)) for column in zip(*cells, strict=True)]
     right = [left <= at < len(widths) - last_left for at in range(len(widths))]
     for row in cells:
-        print("  ".join(map(padded, row, widths, right)).rstrip())
+        print("  ".join(map(padded, row, widths, right, strict=True)).rstrip())
 
 
 def wants_colour() -> bool:
@@ -55,7 +55,7 @@ class Progress:
         self._bar: tqdm | None = None
         self._done = self._passes = 0
 
-    def __enter__(self) -> "Progress":
+    def __enter__(self) -> Progress:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -54,11 +54,11 @@ def add_decisions(parser: argparse.ArgumentParser, title: str = "deciding") -> a
     return group
 
 
-def rule_of(arguments: argparse.Namespace, label_of: "Callable[[str], Label | None]" = str) -> "Rule":
+def rule_of(arguments: argparse.Namespace, label_of: Callable[[str], Label | None] = str) -> Rule:
     """Return the rule that the options give. `label_of` finds the class that a name stands for."""
     from tallybayes.classifier.decisions import Rule
 
-    def by_class(pairs: list[tuple[str, float]] | None, flag: str) -> "dict[Label, float] | None":
+    def by_class(pairs: list[tuple[str, float]] | None, flag: str) -> dict[Label, float] | None:
         shares: dict[Label, float] = {}
         for name, share in pairs or ():
             label = name if (found := label_of(name)) is None else found

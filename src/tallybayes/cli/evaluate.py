@@ -56,14 +56,14 @@ def run(arguments: argparse.Namespace) -> None:
         _show(result, data.unlabelled)
 
 
-def _measure_wrapped(model: Any, data: Any, arguments: argparse.Namespace) -> "Measures | SetMeasures":
+def _measure_wrapped(model: Any, data: Any, arguments: argparse.Namespace) -> Measures | SetMeasures:
     from tallybayes.cli.sequences import measured
     from tallybayes.multilabel.evaluation import SetEvaluation
 
     return SetEvaluation(model).of(data()) if arguments.sequence is None else measured(model, data).result()
 
 
-def _measure(classifier: "Classifier", data: "LabelledFiles") -> "Evaluation":
+def _measure(classifier: Classifier, data: LabelledFiles) -> Evaluation:
     from tallybayes.analysis.metrics import Evaluation
 
     evaluation = Evaluation(classifier.labels, classifier.class_weights)
@@ -72,7 +72,7 @@ def _measure(classifier: "Classifier", data: "LabelledFiles") -> "Evaluation":
     return evaluation
 
 
-def _report(classifier: "Classifier", data: "LabelledFiles", arguments: argparse.Namespace) -> "Evaluation":
+def _report(classifier: Classifier, data: LabelledFiles, arguments: argparse.Namespace) -> Evaluation:
     from tallybayes.report import page
     from tallybayes.report.findings import Findings
 
@@ -86,9 +86,7 @@ def _report(classifier: "Classifier", data: "LabelledFiles", arguments: argparse
     return findings.card.evaluation
 
 
-def _scored(
-    classifier: "Classifier", data: "LabelledFiles"
-) -> "Iterator[tuple[Examples, Locate, np.ndarray]]":
+def _scored(classifier: Classifier, data: LabelledFiles) -> Iterator[tuple[Examples, Locate, np.ndarray]]:
     """Yield each chunk of examples, a way to locate its rows, and their log-probabilities."""
     from tallybayes.models import bayes
     from tallybayes.parallel import map_in_order
@@ -108,7 +106,7 @@ def _starting_at(start: int, locate: Locate) -> Locate:
     return lambda row: locate(start + row)
 
 
-def _show(result: "Measures", unlabelled: int) -> None:
+def _show(result: Measures, unlabelled: int) -> None:
     from tallybayes.cli import console, inputs
 
     console.show(
@@ -130,7 +128,7 @@ def _show(result: "Measures", unlabelled: int) -> None:
     _show_coverage(result["coverage"])
 
 
-def _other_measures(result: "Measures") -> str:
+def _other_measures(result: Measures) -> str:
     measures = [f"Macro-F1 {result['macro_f1']:.2%}"]
     if result["top_3_accuracy"] is not None:
         measures.append(f"top-3 accuracy {result['top_3_accuracy']:.2%}")
@@ -143,7 +141,7 @@ def _other_measures(result: "Measures") -> str:
     return ", ".join(measures) + (f". {subject}: {', '.join(of_class)}." if of_class else ".")
 
 
-def show_classes(classes: "dict[str, ClassMeasures]") -> None:
+def show_classes(classes: dict[str, ClassMeasures]) -> None:
     """Print each class's precision, recall and F1: of many classes, the weakest first."""
     from tallybayes.analysis.display import clipped
     from tallybayes.analysis.metrics import listed_classes
@@ -162,7 +160,7 @@ def show_classes(classes: "dict[str, ClassMeasures]") -> None:
     console.show_table(rows)
 
 
-def _show_mistakes(mistakes: "list[Mistake]") -> None:
+def _show_mistakes(mistakes: list[Mistake]) -> None:
     from tallybayes.cli import console
 
     if mistakes:

@@ -32,8 +32,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def _explained(
-    model: Any, arguments: argparse.Namespace, first: "Label | None", second: "Label | None"
-) -> "Iterator[Explanation]":
+    model: Any, arguments: argparse.Namespace, first: Label | None, second: Label | None
+) -> Iterator[Explanation]:
     from tallybayes import wrappers
     from tallybayes.analysis.explain import explain
     from tallybayes.cli import inputs

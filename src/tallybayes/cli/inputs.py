@@ -56,7 +56,7 @@ def open_data(
     label: str,
     expected: Sequence[str] = (),
     conventions: Conventions = NO_CONVENTIONS,
-) -> Iterator["Source"]:
+) -> Iterator[Source]:
     """Open the command's data files, and afterwards say what in them was not read just as it stands."""
     from tallybayes.io.source import Source
 
@@ -72,14 +72,14 @@ def open_data(
 
 def open_data_for(
     schema: Schema, arguments: argparse.Namespace, label: str, keep: Sequence[str] = ()
-) -> AbstractContextManager["Source"]:
+) -> AbstractContextManager[Source]:
     """Open the command's data files, to read them as a model's training data was."""
     from tallybayes.classifier.files import expected_columns
 
     return open_data(arguments, label, [*expected_columns(schema), *keep], schema.conventions)
 
 
-def weight_column(settings: Settings, arguments: argparse.Namespace, source: "Source") -> str | None:
+def weight_column(settings: Settings, arguments: argparse.Namespace, source: Source) -> str | None:
     """Return the column that --weight names, or else the model's own if the data has it."""
     if "weight" not in arguments:
         return None
@@ -93,13 +93,13 @@ def weight_column(settings: Settings, arguments: argparse.Namespace, source: "So
 
 @contextmanager
 def labelled(
-    source: "Source",
-    schema: "Schema",
+    source: Source,
+    schema: Schema,
     label: str,
     known: Sequence[Label] = (),
     weight: str | None = None,
     arguments: argparse.Namespace | None = None,
-) -> Iterator["LabelledFiles"]:
+) -> Iterator[LabelledFiles]:
     """Read rows with their labels, as the kind of model in `arguments` takes them."""
     with console.Progress(source.size) as progress:
         data = wrapped.file_reader(arguments)(source, schema, label, known, weight, progress.new_pass)
@@ -108,7 +108,7 @@ def labelled(
 
 
 @contextmanager
-def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Iterator["LabelledFiles"]:
+def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Iterator[LabelledFiles]:
     from tallybayes.classifier.files import reading
 
     schema = reading(classifier, arguments.text_column)
@@ -119,7 +119,7 @@ def labelled_for(classifier: Classifier, arguments: argparse.Namespace) -> Itera
             yield data
 
 
-def note_labels(labels: "Labels") -> None:
+def note_labels(labels: Labels) -> None:
     if labels.respelt:
         pairs = [f"{spelling!r} as {label!r}" for spelling, label in labels.respelt.items()]
         more = f" and {len(pairs) - 5} more" if len(pairs) > 5 else ""
@@ -159,7 +159,7 @@ def _piped_text(arguments: argparse.Namespace) -> str:
 @contextmanager
 def unlabelled(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
-) -> Iterator[tuple["Source", Callable[..., Iterator[tuple[Rows, dict[str, "pa.Array"]]]]]]:
+) -> Iterator[tuple[Source, Callable[..., Iterator[tuple[Rows, dict[str, pa.Array]]]]]]:
     """The data, and `files.unlabelled_rows` ready to read it or a piece of it."""
     from tallybayes.classifier.files import reading, unlabelled_rows
 
@@ -171,7 +171,7 @@ def unlabelled(
 
 def unlabelled_batches(
     classifier: Classifier, arguments: argparse.Namespace, keep: Sequence[str] = ()
-) -> Iterator[tuple[Rows, dict[str, "pa.Array"]]]:
+) -> Iterator[tuple[Rows, dict[str, pa.Array]]]:
     with unlabelled(classifier, arguments, keep) as (source, read), console.Progress(source.size) as progress:
         yield from read(source, progress=progress.new_pass())
 

@@ -105,7 +105,7 @@ def _check(arguments: argparse.Namespace) -> None:
         )
 
 
-def _adapted(decider: "Decider", batches: "Iterable[Rows]") -> "Decider":
+def _adapted(decider: Decider, batches: Iterable[Rows]) -> Decider:
     """Return a decider with the class shares of these rows, and say what they are."""
     from tallybayes.classifier.decisions import Decider
     from tallybayes.classifier.shares import estimate_shares
@@ -118,7 +118,7 @@ def _adapted(decider: "Decider", batches: "Iterable[Rows]") -> "Decider":
     return Decider(decider.classifier, replace(decider.rule, priors=shares))
 
 
-def _table(answers: "Answers", kept: "Kept", arguments: argparse.Namespace) -> "pa.Table":
+def _table(answers: Answers, kept: Kept, arguments: argparse.Namespace) -> pa.Table:
     import pyarrow as pa
 
     from tallybayes.classifier.answers import as_arrow
@@ -132,7 +132,7 @@ def _table(answers: "Answers", kept: "Kept", arguments: argparse.Namespace) -> "
     return pa.Table.from_arrays(list(columns.values()), names=list(columns))
 
 
-def _kept_texts(decider: "Decider", texts: list[str], arguments: argparse.Namespace) -> "Kept":
+def _kept_texts(decider: Decider, texts: list[str], arguments: argparse.Namespace) -> Kept:
     from tallybayes.io.arrays import from_python
 
     schema = decider.classifier.settings.schema
@@ -140,7 +140,7 @@ def _kept_texts(decider: "Decider", texts: list[str], arguments: argparse.Namesp
     return {name: from_python(texts)} if arguments.keep_all else {}
 
 
-def _tables_of_lines(decider: "Decider", arguments: argparse.Namespace) -> "Iterator[pa.Table]":
+def _tables_of_lines(decider: Decider, arguments: argparse.Namespace) -> Iterator[pa.Table]:
     from tallybayes.cli.lines import answered_lines
 
     for answers, lines in answered_lines(decider, shared.read_options(arguments).encoding):
@@ -148,7 +148,7 @@ def _tables_of_lines(decider: "Decider", arguments: argparse.Namespace) -> "Iter
         sys.stdout.flush()  # the writer asks for the next table only once it has written this one
 
 
-def _tables_of_files(decider: "Decider", arguments: argparse.Namespace) -> "Iterator[pa.Table]":
+def _tables_of_files(decider: Decider, arguments: argparse.Namespace) -> Iterator[pa.Table]:
     from tallybayes.cli import console, inputs
 
     with (
@@ -175,8 +175,8 @@ def _tables_of_files(decider: "Decider", arguments: argparse.Namespace) -> "Iter
 
 
 def _tables(
-    decider: "Decider", arguments: argparse.Namespace, read: "Read", source: "Source"
-) -> "Iterator[pa.Table]":
+    decider: Decider, arguments: argparse.Namespace, read: Read, source: Source
+) -> Iterator[pa.Table]:
     from tallybayes.parallel import map_in_order
 
     return map_in_order(lambda batch: _table(decider.answers(batch[0]), batch[1], arguments), read(source))

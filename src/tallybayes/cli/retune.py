@@ -23,7 +23,7 @@ def run(arguments: argparse.Namespace) -> None:
     from tallybayes.data.sample import draw_sample
     from tallybayes.tuning.tuner import retune
 
-    def change(model: "Model", batches: "Iterator[Examples]") -> None:
+    def change(model: Model, batches: Iterator[Examples]) -> None:
         if model is not (classifier := wrappers.classifier_of(model)):
             raise TallyBayesError(
                 f"a {wrappers.kind_of(model)} model retunes only as it learns: train it again"

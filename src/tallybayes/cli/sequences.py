@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # these load Arrow, which a lone text doesn't need
     Kept = dict[str, pa.Array]
 
 
-def answered(decider: Decider, arguments: argparse.Namespace) -> "Iterator[tuple[Answers, Kept]]":
+def answered(decider: Decider, arguments: argparse.Namespace) -> Iterator[tuple[Answers, Kept]]:
     """Yield the answers to the data's rows, in order, with their kept columns."""
     decider = cast(SequenceDecider, decider)
     model = decider.model
@@ -69,7 +69,7 @@ def explained(
         )
 
 
-def measured(model: SequenceModel, data: "SequenceFiles") -> Evaluation:
+def measured(model: SequenceModel, data: SequenceFiles) -> Evaluation:
     """Measure the best paths and the marginals. Rows without a label take part, but are not counted."""
     evaluation = Evaluation(model.labels, model.classifier.class_weights)
 
@@ -93,7 +93,7 @@ def measured(model: SequenceModel, data: "SequenceFiles") -> Evaluation:
 
 def _read(
     model: SequenceModel, arguments: argparse.Namespace, keep: Sequence[str] | None = ()
-) -> "Iterator[tuple[Rows, np.ndarray, Kept]]":
+) -> Iterator[tuple[Rows, np.ndarray, Kept]]:
     """Yield batches of rows, whether each starts a sequence, and the columns to `keep`: all, for None."""
     from tallybayes.sequences.files import starts_in
 

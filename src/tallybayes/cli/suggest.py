@@ -63,8 +63,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _chosen(
-    batches: "Iterable[dict[str, pa.Array]]", names: list[str], positions: "np.ndarray"
-) -> "dict[str, pa.Array]":
+    batches: Iterable[dict[str, pa.Array]], names: list[str], positions: np.ndarray
+) -> dict[str, pa.Array]:
     """Return the cells of the rows at these positions, in that order."""
     import numpy as np
     import pyarrow as pa

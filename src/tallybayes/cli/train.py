@@ -74,7 +74,7 @@ def run(arguments: argparse.Namespace) -> None:
     return None if arguments.like else describing.show_summary(facts, whole=False)
 
 
-def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> "tuple[Model, int]":
+def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> tuple[Model, int]:
     """Return a new model, and how many rows had no label."""
     from dataclasses import replace
 
@@ -117,7 +117,7 @@ def _train(arguments: argparse.Namespace, given: dict[str, Any]) -> "tuple[Model
     return model, unlabelled
 
 
-def _train_like(arguments: argparse.Namespace) -> "tuple[Model, int]":
+def _train_like(arguments: argparse.Namespace) -> tuple[Model, int]:
     from dataclasses import replace
 
     from tallybayes import wrappers
@@ -141,7 +141,7 @@ def _train_like(arguments: argparse.Namespace) -> "tuple[Model, int]":
     return model, unlabelled
 
 
-def _warn_of_columns(source: "Source", schema: "Schema", sample: "CellSample", label: str) -> None:
+def _warn_of_columns(source: Source, schema: Schema, sample: CellSample, label: str) -> None:
     from tallybayes.analysis.giveaways import giveaways
     from tallybayes.cli import console, describing
     from tallybayes.data.table import TableSchema
@@ -157,13 +157,13 @@ def _warn_of_columns(source: "Source", schema: "Schema", sample: "CellSample", l
 
 def _fit_here(
     arguments: argparse.Namespace,
-    source: "Source",
-    plan: "Settings | Options",
-    schema: "Schema",
+    source: Source,
+    plan: Settings | Options,
+    schema: Schema,
     label: str,
-    known: "Sequence[Label]",
+    known: Sequence[Label],
     weight: str | None,
-) -> "tuple[Model, int]":
+) -> tuple[Model, int]:
     from tallybayes.cli import inputs
     from tallybayes.data.sample import draw_sample
     from tallybayes.embedding.memory import remembering
@@ -178,7 +178,7 @@ def _fit_here(
 
 
 def _learn_unlabelled(
-    arguments: argparse.Namespace, classifier: "Classifier", sample: "Sample", label: str
+    arguments: argparse.Namespace, classifier: Classifier, sample: Sample, label: str
 ) -> None:
     from tallybayes.classifier.files import unlabelled_rows
     from tallybayes.cli import console, inputs
@@ -188,7 +188,7 @@ def _learn_unlabelled(
     files = argparse.Namespace(**vars(arguments) | {"data": arguments.unlabelled})
     with inputs.open_data_for(schema, files, label) as source, console.Progress(source.size) as progress:
 
-        def batches() -> "Iterator[Rows]":
+        def batches() -> Iterator[Rows]:
             return (rows for rows, _ in unlabelled_rows(source, schema, label, progress=progress.new_pass()))
 
         outcome = learn_unlabelled(classifier, sample, batches)
@@ -197,13 +197,13 @@ def _learn_unlabelled(
 
 def _fit_on_cluster(
     arguments: argparse.Namespace,
-    source: "Source",
-    plan: "Settings | Options",
-    schema: "Schema",
+    source: Source,
+    plan: Settings | Options,
+    schema: Schema,
     label: str,
-    known: "Sequence[Label]",
+    known: Sequence[Label],
     weight: str | None,
-) -> "tuple[Model, int]":
+) -> tuple[Model, int]:
     from tallybayes.cli import console, inputs
     from tallybayes.distributed.cluster import ClusterFiles, connect
     from tallybayes.tuning import fitting

@@ -26,8 +26,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def update(
-    arguments: argparse.Namespace, verb: str, change: "Callable[[Model, Iterator[Examples]], None]"
-) -> "ModelSummary":
+    arguments: argparse.Namespace, verb: str, change: Callable[[Model, Iterator[Examples]], None]
+) -> ModelSummary:
     """`change(model, batches)`, then save. Returns the model's summary."""
     from dataclasses import replace
 
@@ -85,7 +85,7 @@ def held_already(repeats: int | None) -> str:
     return f" It had {console.counted(repeats, 'row')} already, which now count again." if repeats else ""
 
 
-def _named(data: "LabelledFiles") -> "Iterator[tuple[Examples, Callable[[int], str]]]":
+def _named(data: LabelledFiles) -> Iterator[tuple[Examples, Callable[[int], str]]]:
     """Read the batches again, each with a way to name its rows."""
     for examples, locate in data.with_places():
         yield examples, partial(_place, locate)

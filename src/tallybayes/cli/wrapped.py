@@ -43,7 +43,7 @@ def _mark(text: str) -> str:
     return text
 
 
-def load(path: str, arguments: argparse.Namespace) -> "Model":
+def load(path: str, arguments: argparse.Namespace) -> Model:
     """Load a model of any kind. From then on, just the option of its kind is set in `arguments`."""
     from tallybayes import wrappers
 
@@ -80,7 +80,7 @@ def check(arguments: argparse.Namespace) -> None:
             raise TallyBayesError(f"--{name.replace('_', '-')} is not for a {kind} model")
 
 
-def file_reader(arguments: argparse.Namespace | None) -> "Callable[..., LabelledFiles]":
+def file_reader(arguments: argparse.Namespace | None) -> Callable[..., LabelledFiles]:
     """Return the class that reads labelled files for the kind of model."""
     if arguments is not None and arguments.sequence is not None:
         from tallybayes.sequences.files import SequenceFiles
@@ -95,7 +95,7 @@ def file_reader(arguments: argparse.Namespace | None) -> "Callable[..., Labelled
     return LabelledFiles
 
 
-def fit(plan: "Settings | Options", schema: "Schema", data: Any, arguments: argparse.Namespace) -> "Model":
+def fit(plan: Settings | Options, schema: Schema, data: Any, arguments: argparse.Namespace) -> Model:
     """Fit the kind of model that the options ask for, to what `file_reader` reads."""
     if arguments.sequence is not None:
         from tallybayes.sequences import training as sequences
@@ -124,7 +124,7 @@ def score_like(model: Any, like: Any) -> None:
         model.settings = replace(like.settings, separator=model.settings.separator, estimate=None)
 
 
-def single_labels(cells: "pa.Array", arguments: argparse.Namespace) -> "pa.Array":
+def single_labels(cells: pa.Array, arguments: argparse.Namespace) -> pa.Array:
     """Return a sample of the label column with one label in each cell."""
     if arguments.label_separator is None:
         return cells
@@ -144,7 +144,7 @@ def hint_at_lists(labels: Sequence[object]) -> None:
         console.note(f"warning: each row was given one class.{hint}")
 
 
-def decider(model: Any, rule: "Rule", arguments: argparse.Namespace) -> "Decider":
+def decider(model: Any, rule: Rule, arguments: argparse.Namespace) -> Decider:
     """Check a rule against a model of any kind."""
     if arguments.sequence is not None:
         from tallybayes.sequences.deciding import LiveDecider, SequenceDecider

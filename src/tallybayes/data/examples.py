@@ -22,7 +22,7 @@ class Examples(NamedTuple):
     weights: np.ndarray  # float64, all above zero
 
     @classmethod
-    def of(cls, rows: Rows, y: object, weights: object = None) -> "Examples":
+    def of(cls, rows: Rows, y: object, weights: object = None) -> Examples:
         labels, codes = encode_labels(y)
         if len(codes) != len(rows):
             raise DataError(f"inconsistent numbers of samples: {len(rows):,} rows, but {len(codes):,} labels")
@@ -33,7 +33,7 @@ class Examples(NamedTuple):
         return examples if weights.all() else examples.take(weights.nonzero()[0])
 
     @classmethod
-    def joined(cls, pieces: Sequence["Examples"]) -> "Examples":
+    def joined(cls, pieces: Sequence[Examples]) -> Examples:
         labels = sorted_labels(label for piece in pieces for label in piece.labels)
         codes = np.concatenate([places_in(labels, piece.labels)[piece.codes] for piece in pieces])
         weights = np.concatenate([piece.weights for piece in pieces])
@@ -43,7 +43,7 @@ class Examples(NamedTuple):
     def present(self) -> list[Label]:
         return [self.labels[code] for code in np.bincount(self.codes).nonzero()[0]]
 
-    def labelled_like(self, classes: Sequence[Label]) -> "Examples":
+    def labelled_like(self, classes: Sequence[Label]) -> Examples:
         """Return these rows with their labels as `as_classes` gives them."""
         labels = as_classes(self.labels, classes)
         if labels is self.labels:
@@ -51,10 +51,10 @@ class Examples(NamedTuple):
         ordered = sorted_labels(labels)
         return self._replace(labels=ordered, codes=places_in(ordered, labels)[self.codes])
 
-    def cut(self, rows: slice) -> "Examples":
+    def cut(self, rows: slice) -> Examples:
         return Examples(self.rows[rows], self.labels, self.codes[rows], self.weights[rows])
 
-    def take(self, positions: np.ndarray) -> "Examples":
+    def take(self, positions: np.ndarray) -> Examples:
         return Examples(
             take(self.rows, positions), self.labels, self.codes[positions], self.weights[positions]
         )
@@ -168,7 +168,7 @@ def _sorted_codes(distinct: list[Label], codes: np.ndarray) -> tuple[list[Label]
 def _checked_weights(weights: object, rows: int) -> np.ndarray:
     try:
         checked = np.array(weights, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise DataError("sample_weight must hold numbers") from None
     checked = np.full(rows, checked) if checked.ndim == 0 else checked
     if checked.shape != (rows,):

@@ -132,6 +132,6 @@ def _arrow_column(cells: Any) -> pa.Array | pa.ChunkedArray:
         return from_numpy(np.asarray(cells, cells.dtype.newbyteorder("=")))
     try:
         return pa.array(cells, from_pandas=True)
-    except (pa.ArrowException, OverflowError, UnicodeError, TypeError):  # mixed types: read them as a file's
+    except pa.ArrowException, OverflowError, UnicodeError, TypeError:  # mixed types: read them as a file's
         values = list(map(plain_value, cells))
         return mixed_array([None if value is None else str(value) for value in values], values)

@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -26,7 +25,6 @@ from tallybayes.io.sampling import CellSample
 from tallybayes.io.vectors import vector_length
 from tallybayes.tokens.tokenizer import LATEST_VERSION
 
-Value = TypeVar("Value")
 GivenKinds = Sequence[tuple[str, str]] | None
 
 MAX_CATEGORIES = 5_000  # with more, the tally must be sparse, as text's is
@@ -111,7 +109,7 @@ def infer_and_prepare(data: object, kinds: GivenKinds, bins: object) -> tuple[Ta
     return schema, schema.prepare(frame)
 
 
-def matched(given: Mapping[str, Value], names: Sequence[str], option: str) -> dict[str, Value]:
+def matched[Value](given: Mapping[str, Value], names: Sequence[str], option: str) -> dict[str, Value]:
     """Return an option's entries under the table's own spelling of each name."""
     spelt = {name_key(name): name for name in names}
     for name in given:

@@ -21,11 +21,11 @@ class Levels(NamedTuple):
     levels: Sequence[Level]  # distinct
 
     @classmethod
-    def of(cls, codes: np.ndarray, by_column: Sequence[Sequence[Level]]) -> "Levels":
+    def of(cls, codes: np.ndarray, by_column: Sequence[Sequence[Level]]) -> Levels:
         offsets = np.cumsum([0, *map(len, by_column)], dtype=np.int64)[:-1]
         return cls(codes, offsets, list(chain.from_iterable(by_column)))
 
-    def take(self, rows: np.ndarray) -> "Levels":
+    def take(self, rows: np.ndarray) -> Levels:
         return self._replace(codes=self.codes[rows])
 
 

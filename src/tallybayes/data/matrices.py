@@ -33,7 +33,7 @@ class Sparse:
         self.shape = (len(indptr) - 1, width)
 
     @classmethod
-    def of(cls, matrix: "sparray | spmatrix") -> "Sparse":
+    def of(cls, matrix: sparray | spmatrix) -> Sparse:
         if matrix.format != "csr":
             check_sparse(matrix)
             matrix = matrix.tocsr()
@@ -52,25 +52,25 @@ class Sparse:
     def __len__(self) -> int:
         return self.shape[0]
 
-    def __getitem__(self, rows: slice) -> "Sparse":
+    def __getitem__(self, rows: slice) -> Sparse:
         indptr = self.indptr[rows.start : rows.stop + 1]
         cells = slice(indptr[0], indptr[-1])
         return Sparse(indptr - indptr[0], self.indices[cells], self.data[cells], self.shape[1])
 
-    def take(self, rows: np.ndarray) -> "Sparse":
+    def take(self, rows: np.ndarray) -> Sparse:
         lengths = self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.append(0, lengths.cumsum())
         cells = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)
         return Sparse(indptr, self.indices[cells], self.data[cells], self.shape[1])
 
     @classmethod
-    def joined(cls, pieces: "list[Sparse]") -> "Sparse":
+    def joined(cls, pieces: list[Sparse]) -> Sparse:
         lengths = np.concatenate([np.diff(piece.indptr) for piece in pieces])
         indices = np.concatenate([piece.indices[: piece.indptr[-1]] for piece in pieces])
         data = np.concatenate([piece.data[: piece.indptr[-1]] for piece in pieces])
         return cls(np.append(0, lengths.cumsum()), indices, data, pieces[0].shape[1])
 
-    def to_scipy(self) -> "sparray | spmatrix":
+    def to_scipy(self) -> sparray | spmatrix:
         from scipy.sparse import csr_array
 
         matrix = csr_array((self.data, self.indices, self.indptr), shape=self.shape)
@@ -82,7 +82,7 @@ def malformed_sparse() -> DataError:
     return DataError("the sparse matrix is malformed: its indices lie outside its shape or its data")
 
 
-def check_sparse(matrix: "sparray | spmatrix") -> None:
+def check_sparse(matrix: sparray | spmatrix) -> None:
     """SciPy's own conversions trust the indices too."""
     try:
         if hasattr(matrix, "check_format"):
@@ -166,7 +166,7 @@ def shown_date(days: float) -> str:
     return str(moment).removesuffix("T00:00:00").replace("T", " ")
 
 
-def _stacked(table: "pa.Table") -> np.ndarray:
+def _stacked(table: pa.Table) -> np.ndarray:
     import pyarrow as pa
 
     from tallybayes.io.arrays import to_numpy

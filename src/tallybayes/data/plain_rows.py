@@ -40,12 +40,12 @@ class PlainRows:
         return len(self.numbers)
 
     @overload
-    def __getitem__(self, key: slice) -> "PlainRows": ...
+    def __getitem__(self, key: slice) -> PlainRows: ...
 
     @overload
     def __getitem__(self, key: str) -> pa.Array: ...
 
-    def __getitem__(self, key: slice | str) -> "PlainRows | pa.Array":
+    def __getitem__(self, key: slice | str) -> PlainRows | pa.Array:
         if isinstance(key, slice):
             return PlainRows(self.numbers[key], {name: cells[key] for name, cells in self.others.items()})
         cells = self.others[key]
@@ -73,7 +73,7 @@ def dict_strings(rows: Sequence[Mapping[str, object]], names: Sequence[str]) -> 
     return {name: cells for name, cells in columns.items() if len(cells) == len(rows)}
 
 
-def frame_numbers(frame: "pd.DataFrame", names: Sequence[str]) -> np.ndarray | None:
+def frame_numbers(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray | None:
     """Return rows × names of a pandas frame, if it has many such columns and all hold finite NumPy numbers."""
     if len(names) < _FEWEST_FRAME_COLUMNS or not frame.columns.is_unique:
         return None

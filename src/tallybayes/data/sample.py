@@ -29,12 +29,12 @@ class Sample(NamedTuple):
     rows_seen: int
 
     @classmethod
-    def of(cls, examples: Examples, bound: int = _NO_BOUND) -> "Sample":
+    def of(cls, examples: Examples, bound: int = _NO_BOUND) -> Sample:
         keys, sizes = row_keys(examples)
         return cls(examples, keys, np.ones(len(keys)), sizes, bound, len(keys))._compacted()
 
     @classmethod
-    def joined(cls, samples: list["Sample"]) -> "Sample":
+    def joined(cls, samples: list[Sample]) -> Sample:
         if len(samples) == 1:
             return samples[0]
         examples, keys, copies, sizes, bounds, seen = zip(*samples, strict=True)
@@ -46,14 +46,14 @@ class Sample(NamedTuple):
         """Whether it has every row of the input."""
         return bool(self.copies.sum() == self.rows_seen)
 
-    def first(self, count: int) -> "Sample":
+    def first(self, count: int) -> Sample:
         """A smaller sample."""
         rows = slice(0, count)
         return Sample(
             self.examples.cut(rows), self.keys[rows], self.copies[rows], self.sizes[rows], *self[4:]
         )
 
-    def _compacted(self) -> "Sample":
+    def _compacted(self) -> Sample:
         rows = (self.keys <= np.uint64(self.bound)).nonzero()[0]
         rows = rows[self.keys[rows].argsort()]
         keys = self.keys[rows]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from itertools import starmap
-from typing import Any, ClassVar, NamedTuple, Self, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -19,7 +19,6 @@ VECTOR = "vector"
 IDENTIFIER = "identifier"
 KINDS = (NUMBER, CATEGORY, DATE, TEXT, VECTOR, IDENTIFIER)
 ColumnName = str | None  # None is the whole input, when it is a text or a matrix and not a table
-Value = TypeVar("Value")
 
 
 class Workload(NamedTuple):
@@ -134,7 +133,7 @@ class Batch:
         self.rows = rows
         self._shared: dict[Hashable, Any] = {}
 
-    def shared(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+    def shared[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:
         """Compute a value once for this batch, however many encoders ask for it."""
         if key not in self._shared:
             self._shared[key] = compute()

@@ -153,7 +153,7 @@ def strings_of(rows: Rows) -> list[str]:
     return [_string(row) for row in (rows if isinstance(rows, list) else rows.to_pylist())]
 
 
-def arrow_spans(column: "pa.Array | pa.ChunkedArray") -> Spans:
+def arrow_spans(column: pa.Array | pa.ChunkedArray) -> Spans:
     """An Arrow string array's own buffers. A null is an empty text."""
     import pyarrow as pa
 
@@ -202,7 +202,7 @@ def shown_term(term: str) -> str:
     return term if term.isascii() else join_words(term.split(" "))
 
 
-def _arrow_rows(column: "pa.Array | pa.ChunkedArray") -> Rows:
+def _arrow_rows(column: pa.Array | pa.ChunkedArray) -> Rows:
     import pyarrow as pa
 
     from tallybayes.io.cells import is_text, unpacked

@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from operator import methodcaller
-from typing import TYPE_CHECKING, Any, Generic, Protocol, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from tallybayes.classifier.answers import PREDICTION, as_arrow
 from tallybayes.classifier.core import BatchStats, Classifier
@@ -41,8 +41,6 @@ except ImportError:
     raise MissingExtraError("training on a cluster", "dask") from None
 
 Work = Callable[[Iterable[Examples]], object]
-Fitted = TypeVar("Fitted", bound="Estimator")
-Handle = TypeVar("Handle")  # on a result that stays with a worker
 _FAN_IN = 4
 _TOKEN = r"""(?:'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|0|-?[1-9]\d*+)"""
 _PYTHON_LIST = re.compile(rf"[\[(](?:{_TOKEN}(?:, |,?(?=[\])])))*+[\])]")
@@ -62,7 +60,13 @@ class Estimator(Protocol):
     def adopt(self, classifier: Classifier) -> Self: ...
 
 
-def fit(model: Fitted, frame: "dd.DataFrame", label: str, weight: str | None = None) -> Fitted:
+# The frames' types are quoted in the public functions, so that `inspect.signature` needs no import of them.
+def fit[Fitted: Estimator](
+    model: Fitted,
+    frame: "dd.DataFrame",  # noqa: UP037
+    label: str,
+    weight: str | None = None,
+) -> Fitted:
     """Fit `model` to a Dask DataFrame, as `model.fit` would to the whole of it, and return it.
 
     Parameters
@@ -94,7 +98,7 @@ def fit(model: Fitted, frame: "dd.DataFrame", label: str, weight: str | None = N
     return model.adopt(classifier)
 
 
-def predict(model: Estimator, frame: "dd.DataFrame") -> "dd.DataFrame":
+def predict(model: Estimator, frame: "dd.DataFrame") -> "dd.DataFrame":  # noqa: UP037
     """Return a lazy Dask DataFrame with the frame's index: `prediction`, then `p_<class>` for each class.
 
     Parameters
@@ -123,7 +127,7 @@ def predict(model: Estimator, frame: "dd.DataFrame") -> "dd.DataFrame":
     return frame.map_partitions(_predict_frame, held, meta, meta=meta)
 
 
-class ClusterData(ABC, Generic[Handle]):
+class ClusterData[Handle](ABC):
     """Labelled rows in partitions, whose samples and tallies are added in a tree."""
 
     @abstractmethod
@@ -168,9 +172,7 @@ class ClusterData(ABC, Generic[Handle]):
 
 
 class _FrameData(ClusterData[Delayed]):
-    def __init__(
-        self, frame: "dd.DataFrame", plan: Settings | Options, label: str, weight: str | None
-    ) -> None:
+    def __init__(self, frame: dd.DataFrame, plan: Settings | Options, label: str, weight: str | None) -> None:
         self._partitions = frame.to_delayed()
         if isinstance(plan, Settings):
             self.schema = plan.schema
@@ -195,7 +197,7 @@ class _FrameData(ClusterData[Delayed]):
     def _fetch_all(self, handles: list[Delayed]) -> Sequence[Any]:
         return dask.compute(*handles)
 
-    def _first_rows(self) -> "pd.DataFrame":
+    def _first_rows(self) -> pd.DataFrame:
         for partition in self._partitions:
             if len(head := self._call(methodcaller("head", _HEAD_ROWS), partition).compute()):
                 return head
@@ -213,7 +215,7 @@ class _FrameData(ClusterData[Delayed]):
         return sample._replace(rows=sample.rows * len(self._partitions) // len(chosen))
 
 
-def _cells_of_frame(others: list[str], share: float, frame: "pd.DataFrame") -> CellSample:
+def _cells_of_frame(others: list[str], share: float, frame: pd.DataFrame) -> CellSample:
     return Frame(frame.drop(columns=others)).sample(share)
 
 
@@ -251,7 +253,7 @@ def _require_dask_frame(frame: object) -> None:
         )
 
 
-def _require_columns(frame: "dd.DataFrame | pd.DataFrame", names: Iterable[str]) -> None:
+def _require_columns(frame: dd.DataFrame | pd.DataFrame, names: Iterable[str]) -> None:
     for name in names:
         if name not in frame.columns:
             listed = ", ".join(map(repr, frame.columns[:30]))
@@ -262,7 +264,7 @@ def _not_features(label: str, weight: str | None) -> list[str]:
     return [label] if weight is None else [label, weight]
 
 
-def _plain_schema(options: Options, frame: "pd.DataFrame") -> TextSchema | MatrixSchema:
+def _plain_schema(options: Options, frame: pd.DataFrame) -> TextSchema | MatrixSchema:
     if options.input == TEXT:
         form = form_of(_with_token_lists(text_rows(frame)))
         return TextSchema(column=str(frame.columns[0]), form=form)
@@ -270,7 +272,7 @@ def _plain_schema(options: Options, frame: "pd.DataFrame") -> TextSchema | Matri
     return matrix_schema(options, frame.shape[1], tuple(frame.columns) if is_named else None)
 
 
-def _rows_of_frame(schema: Schema, frame: "pd.DataFrame") -> Rows:
+def _rows_of_frame(schema: Schema, frame: pd.DataFrame) -> Rows:
     if isinstance(schema, TextSchema):
         if frame.shape[1] > 1:
             _require_columns(frame, [schema.column])
@@ -304,9 +306,7 @@ def _with_token_lists(rows: Rows) -> Rows:
     return [ast.literal_eval(f"[{cell[1:-1]}]") for cell in cells]
 
 
-def _examples_of_frame(
-    schema: Schema, label: str, weight: str | None, frame: "pd.DataFrame"
-) -> list[Examples]:
+def _examples_of_frame(schema: Schema, label: str, weight: str | None, frame: pd.DataFrame) -> list[Examples]:
     if not len(frame):
         return []
     rows = _rows_of_frame(schema, frame.drop(columns=_not_features(label, weight)))
@@ -324,15 +324,15 @@ def _in_partition(number: int) -> Iterator[None]:
 
 
 def _work_on(
-    read: Callable[["pd.DataFrame"], list[Examples]], work: Work, number: int, frame: "pd.DataFrame"
+    read: Callable[[pd.DataFrame], list[Examples]], work: Work, number: int, frame: pd.DataFrame
 ) -> object:
     with _in_partition(number):
         return work(read(frame))
 
 
 def _predict_frame(
-    frame: "pd.DataFrame", classifier: Classifier, empty: "pd.DataFrame", partition_info: Any = None
-) -> "pd.DataFrame":
+    frame: pd.DataFrame, classifier: Classifier, empty: pd.DataFrame, partition_info: Any = None
+) -> pd.DataFrame:
     import pandas
 
     if not len(frame):

@@ -12,7 +12,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice
 from operator import itemgetter
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -35,7 +35,6 @@ try:
 except ImportError:
     raise MissingExtraError("--scheduler", "dask") from None
 
-Item = TypeVar("Item")
 Tables = Callable[[Source], Iterable[pa.Table]]
 # From a piece and the known labels, to a result, the labels met, and the number of rows without one.
 PieceWork = Callable[[Source, list[Label]], tuple[object, Labels, int]]
@@ -57,7 +56,7 @@ class _Report(NamedTuple):
 
 
 @contextmanager
-def connect(address: str, note: Callable[[str], None]) -> Iterator["Cluster"]:
+def connect(address: str, note: Callable[[str], None]) -> Iterator[Cluster]:
     logging.disable()  # Dask logs tracebacks for the faults that we report in a line
     try:
         # The graph is large when the model is, and sending it so lets any worker fetch it again.
@@ -187,11 +186,11 @@ class ClusterFiles(ClusterData[Future]):
         return list(map(self._cluster.fetch, handles))
 
 
-def _same(value: Item) -> Item:
+def _same[Item](value: Item) -> Item:
     return value
 
 
-def _with_lead(items: Iterator[Item], lead: int) -> Iterator[Item]:
+def _with_lead[Item](items: Iterator[Item], lead: int) -> Iterator[Item]:
     """The items, each made `lead` items before it is given."""
     waiting = deque(islice(items, lead))
     while waiting:
@@ -223,7 +222,7 @@ def _predict_piece(tables_of: Tables, source: Source, known: list[Label]) -> tup
 def _plain_errors() -> Iterator[None]:
     try:
         yield
-    except (TallyBayesError, TallyFullError):
+    except TallyBayesError, TallyFullError:
         raise
     except KilledWorker:
         raise TallyBayesError(

@@ -48,7 +48,7 @@ class Source:
     given: TextEncoder | None = field(default=None, repr=False)
 
     @classmethod
-    def of(cls, encoder: str | TextEncoder, like: "Source | None" = None) -> Self:
+    def of(cls, encoder: str | TextEncoder, like: Source | None = None) -> Self:
         """Find an encoder, downloading it if need be, and take its fingerprint. It reads texts as `like` does."""
         if isinstance(encoder, str):
             onnx.require_extra()
@@ -83,7 +83,7 @@ class Source:
     def description(self) -> str:
         return f"{self.name} at {self.revision:.7}" if self.revision else self.name
 
-    def using(self, encoder: str | TextEncoder) -> "Source":
+    def using(self, encoder: str | TextEncoder) -> Source:
         """Return the same encoder as it is found now, or raise if that is another one."""
         found = Source.of(encoder, like=self)
         if found != self:
@@ -164,7 +164,7 @@ def _unit_vectors(model: TextEncoder, texts: list[str], width: int | None = None
     problem = f"the encoder's encode() must give a vector of numbers for each text, but for {len(texts)} gave"
     try:
         vectors = np.array(given, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise EncoderError(f"{problem} {given!r:.60}") from None
     if vectors.ndim != 2 or vectors.shape != (len(texts), width or vectors.shape[1]):
         raise EncoderError(f"{problem} an array of shape {vectors.shape}")

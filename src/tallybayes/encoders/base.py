@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from tallybayes.data.schema import Batch, ColumnName, Schema
 from tallybayes.encoders.contributions import Cells, Contributions, Feature
@@ -11,7 +11,6 @@ from tallybayes.encoders.contributions import Cells, Contributions, Feature
 if TYPE_CHECKING:
     from tallybayes.embedding.source import Source
 
-Input = TypeVar("Input")
 Summary = dict[str, object]  # a line of `inspect`, with at least a "name"
 
 
@@ -22,7 +21,7 @@ class InputType(NamedTuple):
     size: object  # the number of columns, or whatever else the two must agree on
 
 
-class Encoder(ABC, Generic[Input]):
+class Encoder[Input](ABC):
     """Frozen counting settings that turn a batch into one part's input.
 
     A subclass is a frozen dataclass, registered with `records.stored`. A row's encoding must not depend on
@@ -53,11 +52,11 @@ class Encoder(ABC, Generic[Input]):
         return None
 
     @property
-    def sentence_encoder(self) -> "Source | None":
+    def sentence_encoder(self) -> Source | None:
         """The sentence encoder that it runs, if any."""
         return None
 
-    def using(self, source: "Source", /) -> Self:
+    def using(self, source: Source, /) -> Self:
         """Return the encoder with its sentence encoder, if it has one, taken from `source`."""
         return self
 

@@ -115,7 +115,7 @@ class CategoryEncoder(Encoder[Levels]):
         require(len(set(own_values)) == len(own_values), "a column of categories is read twice")
 
     @cached_property
-    def _layout(self) -> "_Layout":
+    def _layout(self) -> _Layout:
         return _Layout(self.entries)
 
 

@@ -20,7 +20,7 @@ class Cells:
     amounts: np.ndarray
 
     @classmethod
-    def of(cls, contributions: "Contributions") -> "Cells":
+    def of(cls, contributions: Contributions) -> Cells:
         """Gather contributions that may be listed row by row."""
         if isinstance(contributions, Cells):
             return contributions
@@ -32,7 +32,7 @@ class Cells:
         return cls(list(codes), owners, np.array(coded, np.int64), np.array(amounts, float))
 
     @classmethod
-    def joined(cls, pieces: Sequence["Cells"]) -> "Cells":
+    def joined(cls, pieces: Sequence[Cells]) -> Cells:
         """Put the contributions of several parts together, with each feature listed once."""
         features: dict[Feature, int] = {}
         codes = []

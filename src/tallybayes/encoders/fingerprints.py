@@ -28,7 +28,7 @@ class FingerprintEncoder(Encoder[np.ndarray]):
     columns: tuple[tuple[ColumnName, str], ...]
 
     @classmethod
-    def of(cls, schema: Schema) -> "FingerprintEncoder":
+    def of(cls, schema: Schema) -> FingerprintEncoder:
         readable = [read for read in schema.readable if read[1] in (NUMBER, CATEGORY, TEXT, VECTOR)]
         words_of_categories = {(column, TEXT) for column, kind in readable if kind == CATEGORY}
         # In the schema's order, as other encoders have them, so that all share a batch's matrices.

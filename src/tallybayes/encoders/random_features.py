@@ -48,7 +48,7 @@ class Scaling(NamedTuple):
     deviation: float
 
     @classmethod
-    def of(cls, column: str, values: np.ndarray) -> "Scaling":
+    def of(cls, column: str, values: np.ndarray) -> Scaling:
         """Choose the scaling that standardises these values."""
         values = values[np.abs(values) < 1e150]
         median = float(np.median(values)) if len(values) else 0.0
@@ -108,7 +108,7 @@ class RandomFeatureEncoder(Encoder["RandomFeatures"]):
     def gives(self) -> InputType:
         return vectors_type(self.width, self.slots)
 
-    def encode(self, batch: Batch) -> "RandomFeatures":
+    def encode(self, batch: Batch) -> RandomFeatures:
         numbers = batch.number_matrix(self._number_columns)
         keys = batch.category_matrix(self.categories).mapped(_key, np.int32)
         return RandomFeatures(self, np.ascontiguousarray(numbers.T), np.ascontiguousarray(keys.T))

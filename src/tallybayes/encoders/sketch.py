@@ -57,7 +57,7 @@ class SketchEncoder(Encoder["Sketches"]):
     def explains_rows_alone(self) -> bool:
         return any(encoder.explains_rows_alone for encoder in self._encoders)
 
-    def encode(self, batch: Batch) -> "Sketches":
+    def encode(self, batch: Batch) -> Sketches:
         return Sketches(self, [encoder.encode(batch) for encoder in self._encoders])
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
@@ -135,7 +135,7 @@ class Sketches(Vectors):
         by_bag = []
         for bag, (features, amounts) in zip(self.bags, self._cells, strict=True):
             cells = amounts.nonzero()[0]
-            rows = bag.indptr.searchsorted(cells, side="right") - 1
+            rows: np.ndarray = np.searchsorted(bag.indptr, cells, side="right") - 1
             by_bag.append(
                 (rows, bag.terms[cells] + len(names), amounts[cells] * slopes[rows, features[cells]])
             )

@@ -127,7 +127,7 @@ class Estimator(Holder[Classifier, Settings]):
             updating.forget(classifier, [examples])
         return self
 
-    def merge(self, other: "Estimator") -> Self:
+    def merge(self, other: Estimator) -> Self:
         """Return a new model that holds the rows of both, with this one's parameters.
 
         Parameters

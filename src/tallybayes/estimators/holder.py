@@ -1,15 +1,12 @@
 """What scikit-learn sees of every estimator's state: whether it is fitted, and what a clone keeps."""
 
-from typing import Generic, Self, TypeVar
+from typing import Self
 
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.exceptions import NotFittedError
 
-Fitted = TypeVar("Fitted")
-Fixed = TypeVar("Fixed")
 
-
-class Holder(ClassifierMixin, BaseEstimator, Generic[Fitted, Fixed]):
+class Holder[Fitted, Fixed](ClassifierMixin, BaseEstimator):
     """An estimator that keeps all that it has learnt in one object."""
 
     _fitted: Fitted | None = None

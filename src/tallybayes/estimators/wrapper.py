@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 from sklearn.base import MetaEstimatorMixin, clone
@@ -24,10 +24,8 @@ from tallybayes.options import Options
 from tallybayes.sequences.model import SequenceModel
 from tallybayes.tuning import fitting
 
-Wrapped = TypeVar("Wrapped", SequenceModel, MultiLabelModel)
 
-
-class Wrapper(MetaEstimatorMixin, Holder[Wrapped, Wrapped]):
+class Wrapper[Wrapped: (SequenceModel, MultiLabelModel)](MetaEstimatorMixin, Holder[Wrapped, Wrapped]):
     estimator: Estimator
 
     def merge(self, other: Self) -> Self:

@@ -204,7 +204,7 @@ def as_text(column: pa.Array) -> pa.Array:
         return from_python([None if cell is None else json_text(cell) for cell in column.to_pylist()])
     try:
         return column.cast(pa.string())
-    except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
+    except pa.ArrowInvalid, pa.ArrowNotImplementedError:
         raise CellError(f"values of type {column.type} can't be read as text") from None
 
 

@@ -85,10 +85,6 @@ def local_times(column: pa.Array, time_zone: str) -> pa.Array:
     if not getattr(column.type, "tz", None) or time_zone == "UTC":
         return column.cast(TIMESTAMP, safe=False)
     time_zone = time_zone or column.type.tz
-    if time_zone[0] in "+-" and (offset := _read_offset(f"0:00{time_zone}")) != _NO_VALUE:
-        # Older Arrow knows zones only by name.
-        times = to_numpy(column.cast(TIMESTAMP, safe=False))
-        return from_numpy(times + np.timedelta64(offset, "us"), np.isnat(times))
     try:
         return pc.local_timestamp(column.cast(pa.timestamp("us", time_zone), safe=False))
     except pa.ArrowInvalid:

@@ -73,7 +73,7 @@ class JsonLinesReader(Reader):
                 continue
             try:
                 records[number] = json.loads(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 records[number] = None
             if not isinstance(records[number], dict):
                 raise DataError(f"{self.place(number)}: expected one JSON object, not {shown(line.decode())}")

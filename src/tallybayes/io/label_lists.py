@@ -47,6 +47,6 @@ def _listed(cell: str) -> list[str] | None:
         for parse in (json.loads, ast.literal_eval):
             try:
                 return [str(name) for name in parse(cell) if name is not None]
-            except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            except ValueError, SyntaxError, TypeError, RecursionError, MemoryError:
                 continue
     return None

@@ -38,7 +38,7 @@ class Labels:
     def known(self) -> list[Label]:
         return list(dict.fromkeys(self._by_spelling.values()))
 
-    def follow(self, later: "Labels") -> bool:
+    def follow(self, later: Labels) -> bool:
         """Meet the labels of later rows that were read apart. False if those spelt some class another way."""
         return all(self.label(spelling) == label for spelling, label in later._by_spelling.items())
 

@@ -27,7 +27,7 @@ class Notation:
     # A model's, which count for more than that, but for less than any cell of the file.
     conventions: Conventions = NO_CONVENTIONS
 
-    def follow(self, later: "Notation") -> bool:
+    def follow(self, later: Notation) -> bool:
         """Take on what later rows settled when read apart, unless these rows would have them read otherwise."""
         pairs = (self.decimal, later.decimal), (self.date_order, later.date_order)
         if any(ours and theirs and ours != theirs for ours, theirs in pairs):

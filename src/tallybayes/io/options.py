@@ -75,7 +75,7 @@ class ReadOptions:
         if self.encoding is not None:
             try:
                 "a".encode(self.encoding)
-            except (LookupError, UnicodeError):
+            except LookupError, UnicodeError:
                 raise ReadError(
                     f"{self.encoding!r} is not a known text encoding", "check {encoding}"
                 ) from None

@@ -28,7 +28,7 @@ class CellSample(NamedTuple):
     unnamed: Sequence[str] = ()  # the columns whose header cell is empty
 
     @classmethod
-    def joined(cls, samples: Sequence["CellSample"]) -> "CellSample":
+    def joined(cls, samples: Sequence[CellSample]) -> CellSample:
         if len(samples) == 1:
             return samples[0]
         columns = {name: _joined([sample.columns[name] for sample in samples]) for name in samples[0].columns}

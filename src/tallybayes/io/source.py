@@ -35,7 +35,7 @@ class Batch:
     place: Callable[[int], str]  # names a row of the table, for a message
     kept: dict[str, pa.Array]  # columns as the file has them
 
-    def without_first(self, count: int) -> "Batch":
+    def without_first(self, count: int) -> Batch:
         if not count:
             return self
         kept = {name: column[count:] for name, column in self.kept.items()}
@@ -116,7 +116,7 @@ class Source:
             pieces.append([Piece(Span(*ends)) for ends in zip([0, *cuts], [*cuts, None], strict=True)])
         return pieces
 
-    def opener(self, file: int, piece: Piece) -> Callable[[], "Source"]:
+    def opener(self, file: int, piece: Piece) -> Callable[[], Source]:
         """Return a function that opens a piece of one file, in any process that sees the same files."""
         path = os.path.abspath(self._paths[file])
         return partial(Source, [path], self._options, self._expected, self._label, piece)

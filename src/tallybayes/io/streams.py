@@ -105,7 +105,7 @@ class TextFile:
                         block = b""
                         rest = rest + fresh
                     one_string(block).validate(full=True)
-                except (UnicodeError, pa.ArrowInvalid):
+                except UnicodeError, pa.ArrowInvalid:
                     raise undecodable(self.name, self.encoding) from None
                 if len(rest) > MAX_ROW_BYTES:
                     raise DataError(

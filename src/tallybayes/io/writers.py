@@ -7,7 +7,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, nullcontext
-from typing import TYPE_CHECKING, BinaryIO, Generic, TypeVar
+from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,7 +24,6 @@ from tallybayes.parallel import map_in_order
 if TYPE_CHECKING:
     from pyarrow import parquet
 
-Encoded = TypeVar("Encoded")
 
 _FORMAT_BY_EXTENSION = {".jsonl": "jsonl", ".ndjson": "jsonl", ".parquet": "parquet", ".pq": "parquet"}
 _UNWRITTEN_EXTENSIONS = (".xlsx", ".xls", ".ods", ".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -32,7 +31,7 @@ _CONTROL = re.compile(rb"[\x00-\x08\x0b-\x1f\x7f]|\xc2[\x80-\x9f]|\xe2\x80[\xaa-
 _EMPTY = text_scalar("")
 
 
-class Writer(ABC, Generic[Encoded]):
+class Writer[Encoded](ABC):
     def __init__(self, stream: BinaryIO) -> None:
         self._stream = stream
 
@@ -105,7 +104,7 @@ class JsonLinesWriter(TextWriter):
 
 
 class ParquetWriter(Writer[dict[str, pa.Array]]):
-    _writer: "parquet.ParquetWriter | None" = None
+    _writer: parquet.ParquetWriter | None = None
 
     def _encoded(self, table: pa.Table) -> dict[str, pa.Array]:
         return dict(zip(table.column_names, map(unpacked, table.columns), strict=True))

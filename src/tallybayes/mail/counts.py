@@ -23,7 +23,7 @@ class Sizes(NamedTuple):
     current: tuple[int, int] = (0, 0)
     """Those that were learnt under the current rules, and so are counted in every view."""
 
-    def changed(self, label: int, change: int, current_change: int) -> "Sizes":
+    def changed(self, label: int, change: int, current_change: int) -> Sizes:
         every = list(self.all)
         current = list(self.current)
         every[label] += change
@@ -38,7 +38,7 @@ class Counts(NamedTuple):
     bounds: np.ndarray  # int64: bucket b is `entries[bounds[b]:bounds[b + 1]]`. The kernel trusts this.
 
     @classmethod
-    def of(cls, buckets: dict[int, bytes]) -> "Counts":
+    def of(cls, buckets: dict[int, bytes]) -> Counts:
         """Join buckets of whole entries, given by ascending number."""
         sizes = np.zeros(BUCKETS + 1, np.int64)
         sizes[1:][list(buckets)] = [len(blob) // ENTRY_BYTES for blob in buckets.values()]
@@ -46,7 +46,7 @@ class Counts(NamedTuple):
         return cls(entries.reshape(-1, 3), sizes.cumsum())
 
     @classmethod
-    def of_entries(cls, entries: np.ndarray) -> "Counts":
+    def of_entries(cls, entries: np.ndarray) -> Counts:
         starts = entries[:, 0].searchsorted(np.arange(BUCKETS, dtype=np.uint32) << BUCKET_SHIFT)
         return cls(entries, np.append(starts, len(entries)))
 

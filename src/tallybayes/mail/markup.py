@@ -66,7 +66,7 @@ class Page(NamedTuple):
     """The attributes and the text of links whose text holds a dot."""
 
     @classmethod
-    def joined(cls, pages: list["Page"]) -> "Page":
+    def joined(cls, pages: list[Page]) -> Page:
         """Put pages end to end."""
         return cls(
             b"\n".join(page.visible for page in pages),

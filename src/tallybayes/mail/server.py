@@ -154,7 +154,7 @@ class _Worker:
     def _accept(self) -> None:
         try:
             connection, peer = self._listener.accept()
-        except (BlockingIOError, ConnectionError):  # another worker took it, or the client left
+        except BlockingIOError, ConnectionError:  # another worker took it, or the client left
             return
         if not self._policy.allow_list.admits(peer):
             connection.close()

@@ -430,7 +430,7 @@ class SpamFilter:
 
         backups.restore(self.store, os.fspath(path))
 
-    def copy(self) -> "SpamFilter":
+    def copy(self) -> SpamFilter:
         """Return a filter in memory that knows what this one does.
 
         Examples
@@ -454,7 +454,7 @@ class SpamFilter:
         """Release the store's file. It is opened again if it is needed."""
         self.store.database.close()
 
-    def __enter__(self) -> "SpamFilter":
+    def __enter__(self) -> SpamFilter:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -50,7 +50,7 @@ class _Stored(NamedTuple):
     data: bytes
 
     @classmethod
-    def of(cls, label: int, rules: int, checksum: int, data: bytes) -> "_Stored":
+    def of(cls, label: int, rules: int, checksum: int, data: bytes) -> _Stored:
         if label not in (HAM, SPAM) or rules not in range(1, RULES + 1):
             raise DamageError("a message's label is wrong")
         return cls(label, rules, schema.verified(_seed(label, rules), checksum, data, _SLOT_BYTES))
@@ -150,7 +150,7 @@ class Store:
         with self.reading() as (connection, state):
             return _count_filed(connection) if connection is not None and state.format > 1 else 0
 
-    def copy_to(self, other: "Store") -> None:
+    def copy_to(self, other: Store) -> None:
         with self.reading() as (connection, _):
             if connection is not None:
                 other.database.overwrite_from(connection)

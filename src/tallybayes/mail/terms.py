@@ -66,7 +66,7 @@ class Terms(NamedTuple):
     """uint32: where the store counts each term."""
 
     @classmethod
-    def unpack(cls, records: Sequence[bytes]) -> "Terms":
+    def unpack(cls, records: Sequence[bytes]) -> Terms:
         """Undo `pack`."""
         sizes = np.frombuffer(b"".join([record[:SIZES_BYTES] for record in records]), "<u4")
         slots = np.frombuffer(b"".join([record[SIZES_BYTES:] for record in records]), "<u4")

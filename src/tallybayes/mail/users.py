@@ -41,7 +41,7 @@ class Filters:
         self.close()
         self._wait_seconds = self._shared.store.database.wait_seconds = _PATIENCE_SECONDS
 
-    def reopened(self) -> "Filters":
+    def reopened(self) -> Filters:
         """Return the same filters on connections of their own, which wait for locks."""
         return Filters(self._filter_at(self._shared.path), self._folder)
 

@@ -3,15 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import field
-from typing import Any, Generic, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
 from tallybayes.data.rows import take
-from tallybayes.encoders.base import Contributions, Input, InputType, Summary
+from tallybayes.encoders.base import Contributions, InputType, Summary
 from tallybayes.errors import ColumnError
 from tallybayes.options import Options
-from tallybayes.tally.arithmetic import Kind, Tally
+from tallybayes.tally.arithmetic import Stats, Tally
 from tallybayes.tally.stored import Arrays
 
 MAX_VIEWS = 64
@@ -25,7 +25,7 @@ class LeftOut(NamedTuple):
 
 
 class Compacted(NamedTuple):
-    likelihood: "Likelihood[Any, Any]"
+    likelihood: Likelihood[Any, Any]
     weights: tuple[float, ...]
     arrays: dict[str, np.ndarray]  # which the likelihood restores
 
@@ -40,7 +40,7 @@ def scoring(**arguments: Any) -> Any:
     return field(compare=False, **arguments)
 
 
-class Likelihood(ABC, Generic[Input, Kind]):
+class Likelihood[Input, Kind: Stats](ABC):
     """A family of class-conditional distributions, with its settings.
 
     A subclass is a frozen dataclass, registered with `records.stored`. It may read one tally in several
@@ -60,7 +60,7 @@ class Likelihood(ABC, Generic[Input, Kind]):
         """Return the statistics of some rows, whose int32 `labels` are below `classes`."""
 
     @abstractmethod
-    def scorer(self, tally: Any, weights: tuple[float, ...], /) -> "Scorer[Input]":
+    def scorer(self, tally: Any, weights: tuple[float, ...], /) -> Scorer[Input]:
         """Derive parameters from a tally that `new_tally` made, for views of these weights."""
 
     @property
@@ -99,7 +99,7 @@ class Likelihood(ABC, Generic[Input, Kind]):
         return [features[0] | {"weight": sum(weights)}]
 
 
-class Scorer(ABC, Generic[Input]):
+class Scorer[Input](ABC):
     """Parameters derived from a tally, good until it changes. `x` is the part's input for some rows.
 
     Only `view_log_likelihoods` is compulsory. The defaults of the rest are right, but slow or coarse.

@@ -47,7 +47,7 @@ class CategoryLikelihood(Likelihood[Levels, LevelCounts]):
     def count(self, x: Levels, labels: np.ndarray, weights: np.ndarray, classes: int) -> LevelCounts:
         return count_levels(*x, labels, weights, classes)
 
-    def scorer(self, tally: DenseTally[LevelCounts], weights: tuple[float, ...]) -> "CategoryScorer":
+    def scorer(self, tally: DenseTally[LevelCounts], weights: tuple[float, ...]) -> CategoryScorer:
         return CategoryScorer(self, tally, weights)
 
     def rescored(self, options: Options) -> Self:

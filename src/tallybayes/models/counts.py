@@ -62,7 +62,7 @@ class CountLikelihood(Likelihood[Matrix, ColumnCounts]):
         )
         return ColumnCounts(counts, np.bincount(labels, weights, classes), missing if self.presence else None)
 
-    def scorer(self, tally: DenseTally[ColumnCounts], weights: tuple[float, ...] = (1.0,)) -> "CountScorer":
+    def scorer(self, tally: DenseTally[ColumnCounts], weights: tuple[float, ...] = (1.0,)) -> CountScorer:
         return CountScorer(self, tally, weights)
 
     def rescored(self, options: Options) -> Self:
@@ -234,7 +234,7 @@ class CountScorer(Scorer[Matrix]):
             else:
                 totals = rng.poisson(self.tally.counts.sum() / self.tally.rows.sum(), len(members))
                 owners = np.arange(len(members)).repeat(totals)
-                drawn = draw_indices(chances, totals.sum(), rng)
+                drawn = draw_indices(chances, len(owners), rng)
             rows.append(members[owners])
             columns.append(drawn)
         cells = np.concatenate(rows), np.concatenate(columns)

@@ -84,7 +84,7 @@ class DiscriminantLikelihood(Likelihood[Vectors, Gram]):
             total = total.plus(Gram.of(block, classes, self.slots))
         return total
 
-    def scorer(self, tally: ScatterTally, weights: tuple[float, ...]) -> "DiscriminantScorer":
+    def scorer(self, tally: ScatterTally, weights: tuple[float, ...]) -> DiscriminantScorer:
         return DiscriminantScorer(self, tally, weights)
 
     def resampled(self, factor: float) -> Self:

@@ -68,7 +68,7 @@ class GaussianLikelihood(Likelihood[np.ndarray, Moments]):
             raise overflow_error(x)
         return moments
 
-    def scorer(self, tally: DenseTally[Moments], weights: tuple[float, ...]) -> "GaussianScorer":
+    def scorer(self, tally: DenseTally[Moments], weights: tuple[float, ...]) -> GaussianScorer:
         return GaussianScorer(self, tally, weights)
 
     def rescored(self, options: Options) -> Self:

@@ -94,7 +94,7 @@ class LinearLikelihood(Likelihood[Vectors, Slopes]):
         )
         return Slopes(**arrays)
 
-    def scorer(self, tally: Slopes, weights: tuple[float, ...]) -> "_StoredScorer":
+    def scorer(self, tally: Slopes, weights: tuple[float, ...]) -> _StoredScorer:
         return _StoredScorer(self, tally, weights)
 
 

@@ -16,7 +16,7 @@ U = np.uint64  # an unsigned index spares Numba its test for negative ones
 
 
 def sum_by_class(
-    x: "np.ndarray | csr_array", labels: np.ndarray, weights: np.ndarray, classes: int
+    x: np.ndarray | csr_array, labels: np.ndarray, weights: np.ndarray, classes: int
 ) -> np.ndarray:
     sums = np.zeros((classes, x.shape[1]))
     if type(x) is not Sparse:
@@ -29,7 +29,7 @@ def sum_by_class(
     return sums
 
 
-def times(x: "np.ndarray | csr_array", table: np.ndarray) -> np.ndarray:
+def times(x: np.ndarray | csr_array, table: np.ndarray) -> np.ndarray:
     """`x @ table`, for a C-ordered table."""
     if type(x) is not Sparse:
         with np.errstate(invalid="ignore", over="ignore"):

@@ -28,7 +28,7 @@ class Scatter:
     def folded(self) -> Gram:
         return self.gram.folded()
 
-    def after(self, gram: Gram, more: Gram | None) -> "Scatter":
+    def after(self, gram: Gram, more: Gram | None) -> Scatter:
         """Return the scatter of `gram`, which is this tally plus `more`, or only has its classes renumbered."""
         earlier = self._factors or self._earlier
         changes = [self._changes[:0] if self._factors else self._changes]
@@ -75,7 +75,7 @@ class ScatterTally(DenseTally[Gram]):
         super().__init__(empty)
         self.scatter = Scatter(empty)
 
-    def __reduce__(self) -> tuple[type["ScatterTally"], tuple[Gram]]:
+    def __reduce__(self) -> tuple[type[ScatterTally], tuple[Gram]]:
         return ScatterTally, (self.value,)
 
     def add(self, more: Gram) -> None:

@@ -43,7 +43,7 @@ class SeenRowLikelihood(Likelihood[np.ndarray, FingerprintCounts]):
     ) -> FingerprintCounts:
         return FingerprintCounts.of(keys, labels, weights, classes)
 
-    def scorer(self, tally: FingerprintTable, weights: tuple[float, ...]) -> "SeenRowScorer":
+    def scorer(self, tally: FingerprintTable, weights: tuple[float, ...]) -> SeenRowScorer:
         return SeenRowScorer(self, tally)
 
     def summaries(self, features: list[Summary], tally: object, weights: tuple[float, ...]) -> list[Summary]:

@@ -21,7 +21,7 @@ class Spreads(NamedTuple):
     scatter: np.ndarray  # classes (or 1, if pooled) × columns
 
     @classmethod
-    def of(cls, moments: Moments) -> "Spreads":
+    def of(cls, moments: Moments) -> Spreads:
         centre, within, total = moments.spreads()
         weight, means, scatter = moments.by_column()
         scale = np.where(within > 0, within, np.where(total > 0, total, 1.0))

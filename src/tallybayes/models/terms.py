@@ -79,7 +79,7 @@ class TermLikelihood(Likelihood[Bag, TermCounts]):
             bag = bag._replace(spellings=bag.spellings * exact[:, None])
         return count_terms(*bag, labels, weights, classes)
 
-    def scorer(self, table: TermTable, weights: tuple[float, ...]) -> "TermScorer":
+    def scorer(self, table: TermTable, weights: tuple[float, ...]) -> TermScorer:
         return TermScorer(self, table, weights)
 
     def rescored(self, options: Options) -> Self:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,6 @@ from tallybayes.parallel import map_in_order
 from tallybayes.records import from_plain, require, stored, to_plain
 from tallybayes.tally.arithmetic import Commit, remainder
 
-Result = TypeVar("Result")
 OTHER_LABELS = "(the row's best label)"
 _EVERY_ROW: list[Label] = ["rows"]  # the total's one class
 
@@ -118,11 +117,11 @@ class MultiLabelModel:
             else None
         )
 
-    def blank(self) -> "MultiLabelModel":
+    def blank(self) -> MultiLabelModel:
         """Return a model with the same settings and no rows, which keeps its weights."""
         return MultiLabelModel(self.classifier.settings.frozen(), replace(self.settings, estimate=None))
 
-    def copy(self) -> "MultiLabelModel":
+    def copy(self) -> MultiLabelModel:
         copy = MultiLabelModel(self.classifier.settings, self.settings)
         copy.add(self.stats())
         return copy
@@ -135,7 +134,7 @@ class MultiLabelModel:
             return self._count(chunks[0])
         return MultiLabelModel(self.classifier.settings, self.settings).add_batches(chunks).stats()
 
-    def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> "MultiLabelModel":
+    def add_batches(self, batches: Iterable[Examples], max_bytes: int | None = None) -> MultiLabelModel:
         """Learn chunk by chunk, so that a fault leaves some learnt."""
         for stats in map_in_order(self._count, self._chunks(batches)):
             self.add(stats)
@@ -256,7 +255,9 @@ class MultiLabelModel:
         """Return each label's log-odds for prepared rows: rows × labels."""
         return np.concatenate(list(self.map_log_odds(rows, lambda _, log_odds: log_odds)))
 
-    def map_log_odds(self, rows: Rows, work: Callable[[slice, np.ndarray], Result]) -> Iterator[Result]:
+    def map_log_odds[Result](
+        self, rows: Rows, work: Callable[[slice, np.ndarray], Result]
+    ) -> Iterator[Result]:
         """Apply `work` to a chunk of rows and its log-odds at a time, so that rows × labels is never held whole."""
         _ = self.ratios
         return map_in_order(
@@ -385,7 +386,7 @@ class MultiLabelModel:
         return header | {"sets": to_plain((self.settings, self.bare, self.backlog), arrays)}, arrays
 
     @classmethod
-    def restore(cls, plain: dict[str, object], arrays: dict[str, np.ndarray]) -> "MultiLabelModel":
+    def restore(cls, plain: dict[str, object], arrays: dict[str, np.ndarray]) -> MultiLabelModel:
         """Build a model from its `contents`, or raise ValueError."""
         classifier = storage.restore(plain["labels"], storage.section("labels/", arrays))
         total = storage.restore(plain["total"], storage.section("total/", arrays))

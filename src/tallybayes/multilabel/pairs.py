@@ -34,7 +34,7 @@ class Pairs:
         guesses: np.ndarray,
         truth: np.ndarray,
         weights: np.ndarray,
-    ) -> "Pairs":
+    ) -> Pairs:
         """Choose among all pairs. `guesses` ranks each row's labels, and is minus infinity where one has no score."""
         count = len(labels)
         multiples = np.ones(truth.shape)
@@ -55,7 +55,7 @@ class Pairs:
         return cls(tuple(labels), *map(FixedArray, arrays))
 
     @classmethod
-    def joined(cls, pieces: list["Pairs"]) -> "Pairs":
+    def joined(cls, pieces: list[Pairs]) -> Pairs:
         labels = sorted_labels(label for piece in pieces for label in piece.labels)
         places = [places_in(labels, piece.labels)[piece.places.values] for piece in pieces]
 

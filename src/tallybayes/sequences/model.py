@@ -90,11 +90,11 @@ class SequenceModel:
     def labels(self) -> list[Label]:
         return self.classifier.labels
 
-    def blank(self) -> "SequenceModel":
+    def blank(self) -> SequenceModel:
         """Return a model with the same settings and no rows, which keeps its weights."""
         return SequenceModel(Classifier(self.classifier.settings.frozen()), self.settings, Transitions())
 
-    def copy(self) -> "SequenceModel":
+    def copy(self) -> SequenceModel:
         copy = SequenceModel(self.classifier.merged(self.classifier.blank()), self.settings, Transitions())
         copy.transitions.add(self.transitions)
         return copy
@@ -202,7 +202,7 @@ class SequenceModel:
         return {"rows": classifier, "chain": to_plain((self.settings, self.backlog), arrays)}, arrays
 
     @classmethod
-    def restore(cls, plain: dict[str, object], arrays: dict[str, np.ndarray]) -> "SequenceModel":
+    def restore(cls, plain: dict[str, object], arrays: dict[str, np.ndarray]) -> SequenceModel:
         """Build a model from its `contents`, or raise ValueError."""
         classifier = storage.restore(plain["rows"], storage.section("rows/", arrays))
         settings, backlog = from_plain(plain["chain"], tuple[ChainSettings, Backlog | None], arrays)
@@ -217,7 +217,7 @@ class SequenceModel:
 def _checked_state(previous: object, classes: int) -> np.ndarray:
     try:
         state = np.array(previous, float)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         state = np.zeros(0)
     if state.shape != (classes,) or not ((state >= 0) & (state <= 1)).all() or not state.any():
         raise TallyBayesError(

@@ -1,14 +1,13 @@
 """Rows in order, and where their sequences start."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
 from tallybayes.data.examples import Examples
 from tallybayes.errors import DataError
 
-Batch = TypeVar("Batch")
 UNLABELLED = -1
 
 
@@ -29,7 +28,7 @@ class Steps(NamedTuple):
         counted = self.counted
         return self.examples if counted.all() else self.examples.take(counted.nonzero()[0])
 
-    def take(self, positions: np.ndarray) -> "Steps":
+    def take(self, positions: np.ndarray) -> Steps:
         return Steps(self.examples.take(positions), self.starts[positions])
 
 
@@ -96,7 +95,9 @@ def bounds_of(starts: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], starts[1:].nonzero()[0] + 1, [len(starts)]])[: len(starts) + 1]
 
 
-def with_whole_sequences(batches: Iterable[tuple[Batch, np.ndarray]]) -> Iterator[list[tuple[Batch, slice]]]:
+def with_whole_sequences[Batch](
+    batches: Iterable[tuple[Batch, np.ndarray]],
+) -> Iterator[list[tuple[Batch, slice]]]:
     """Regroup batches, each given with its rows' starts, so that no sequence is cut: each group as pieces of them."""
     waiting: list[tuple[Batch, slice]] = []
     for batch, starts in batches:

@@ -44,13 +44,13 @@ class Transitions:
             raise DataError(f"a sequence model takes at most {MAX_STATES:,} classes, not {len(labels):,}")
         return labels
 
-    def add(self, more: "Transitions") -> None:
+    def add(self, more: Transitions) -> None:
         labels = self.joint_labels(more.labels)
         self._hold(labels, self.counts_for(labels) + more.counts_for(labels))
         for key, weight in more.patterns.items():
             self.patterns[key] = self.patterns.get(key, 0.0) + weight
 
-    def prepare_subtraction(self, less: "Transitions") -> Commit:
+    def prepare_subtraction(self, less: Transitions) -> Commit:
         """Raise if `less` can't be taken away. Nothing changes until the result is called."""
         labels = sorted_labels([*self.labels, *less.labels])
         held = np.array([self.patterns.get(key, 0.0) for key in less.patterns])
@@ -80,7 +80,7 @@ class Transitions:
         return {"counts": self.counts_for(labels), "keys": keys[order], "weights": weights[order]}
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays, labels: list[Label]) -> "Transitions":
+    def from_arrays(cls, arrays: Arrays, labels: list[Label]) -> Transitions:
         """Restore what `to_arrays` gave, or raise ValueError."""
         transitions = cls()
         check_arrays(arrays, transitions.to_arrays([]))

@@ -47,10 +47,10 @@ class Stretches(NamedTuple):
     def starts(self) -> np.ndarray:
         return np.append(True, self.keys[1:] != self.keys[:-1])
 
-    def take(self, positions: np.ndarray) -> "Stretches":
+    def take(self, positions: np.ndarray) -> Stretches:
         return Stretches(self.examples.take(positions), self.keys[positions], self.sequences[positions])
 
-    def lowest(self, rows: int) -> "Stretches":
+    def lowest(self, rows: int) -> Stretches:
         """Return a sample of about so many rows."""
         if len(self.keys) <= rows:
             return self

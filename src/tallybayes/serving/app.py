@@ -175,6 +175,6 @@ def _parsed(body: bytearray) -> Json:
 def _json(content: Json, status: int = 200) -> Response:
     try:
         text = _ENCODER.encode(content)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise TallyBayesError("a kept cell is infinite or nested too deeply to be written as JSON") from None
     return Response(text, status, media_type="application/json")

@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from tallybayes.data.table import TableSchema
 
 Json = Any
-Result = TypeVar("Result")
 
 _EXAMPLES = {TEXT: "An example text", NUMBER: 1, DATE: "2025-01-31", CATEGORY: "example"}
 _MOST_EXAMPLE_COUNTS = 10
@@ -78,7 +77,9 @@ class RowReader:
         self._label = settings.label_column
         self.kinds = {name: kind for name, kind in self._schema.kinds.items() if kind != IDENTIFIER}
 
-    def apply(self, work: Callable[[Rows], Result], rows: list[Json], only_scores: bool = False) -> Result:
+    def apply[Result](
+        self, work: Callable[[Rows], Result], rows: list[Json], only_scores: bool = False
+    ) -> Result:
         """Call `work` on the prepared rows. A fault, even one that only scoring finds, is raised as a RowError."""
         try:
             return work(self.prepare(rows, only_scores))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from typing import Generic, Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -23,10 +23,7 @@ class Stats(Protocol):
         """Move class i to `places[i]`, among so many classes. A class with no rows may be dropped, by -1."""
 
 
-Kind = TypeVar("Kind", bound=Stats)
-
-
-class Tally(ABC, Generic[Kind]):
+class Tally[Kind: Stats](ABC):
     """A running total of statistics."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ class ColumnCounts(NamedTuple):
     missing: np.ndarray | None
 
     @classmethod
-    def empty(cls, columns: int, of_rows: bool) -> "ColumnCounts":
+    def empty(cls, columns: int, of_rows: bool) -> ColumnCounts:
         return cls(np.zeros((0, columns)), np.zeros(0), np.zeros((0, 1)) if of_rows else None)
 
     @property
@@ -24,13 +24,13 @@ class ColumnCounts(NamedTuple):
         """The weight of the rows that have each cell."""
         return self.rows[:, None] - (0.0 if self.missing is None else self.missing)
 
-    def plus(self, more: "ColumnCounts") -> "ColumnCounts":
+    def plus(self, more: ColumnCounts) -> ColumnCounts:
         if not self.rows.any():
             return more
         missing = None if self.missing is None else self.missing + more.missing
         return ColumnCounts(self.counts + more.counts, self.rows + more.rows, missing)
 
-    def minus(self, less: "ColumnCounts") -> "ColumnCounts":
+    def minus(self, less: ColumnCounts) -> ColumnCounts:
         counts = remainder(self.counts, less.counts)
         rows = remainder(self.rows, less.rows)
         if counts[rows == 0].any():
@@ -41,7 +41,7 @@ class ColumnCounts(NamedTuple):
         remainder(rows[:, None], counts + missing)  # the rows without the feature can't be fewer than none
         return ColumnCounts(counts, rows, missing)
 
-    def renumbered(self, places: np.ndarray, classes: int) -> "ColumnCounts":
+    def renumbered(self, places: np.ndarray, classes: int) -> ColumnCounts:
         missing = None if self.missing is None else renumbered(self.missing, places, classes)
         return ColumnCounts(
             renumbered(self.counts, places, classes), renumbered(self.rows, places, classes), missing
@@ -50,7 +50,7 @@ class ColumnCounts(NamedTuple):
     def to_arrays(self) -> dict[str, np.ndarray]:
         return array_fields(self)
 
-    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "ColumnCounts":
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> ColumnCounts:
         check_arrays(arrays, self.to_arrays())
         stats = self._replace(**arrays)
         check_rows(stats.rows, class_weights)

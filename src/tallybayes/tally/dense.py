@@ -1,6 +1,6 @@
 """The tally for statistics that are small or dense, and so are replaced whole."""
 
-from typing import Protocol, Self, TypeVar
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -19,10 +19,7 @@ class DenseStats(Stats, Protocol):
         """Restore statistics like these empty ones, or raise ValueError."""
 
 
-Kind = TypeVar("Kind", bound=DenseStats)
-
-
-class DenseTally(Tally[Kind]):
+class DenseTally[Kind: DenseStats](Tally[Kind]):
     def __init__(self, empty: Kind) -> None:
         self.value = empty
 

@@ -24,9 +24,7 @@ class FingerprintCounts(NamedTuple):
     halvings: int
 
     @classmethod
-    def of(
-        cls, keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int
-    ) -> "FingerprintCounts":
+    def of(cls, keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, classes: int) -> FingerprintCounts:
         distinct, terms = np.unique(keys, return_inverse=True)
         cells = np.arange(len(keys) + 1), terms.astype(np.int32), np.ones((len(keys), 1))
         unspelt = np.zeros((len(distinct), 2), np.int64), np.zeros(0, np.uint8)
@@ -38,7 +36,7 @@ class FingerprintCounts(NamedTuple):
             return self.counts
         return self.counts.take(is_kept(self.counts.keys, halvings).nonzero()[0])
 
-    def renumbered(self, places: np.ndarray, classes: int) -> "FingerprintCounts":
+    def renumbered(self, places: np.ndarray, classes: int) -> FingerprintCounts:
         return self._replace(counts=self.counts.renumbered(places, classes))
 
 

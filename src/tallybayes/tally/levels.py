@@ -25,16 +25,16 @@ class LevelCounts(NamedTuple):
     rows: np.ndarray  # the weight of each class's rows
 
     @classmethod
-    def empty(cls) -> "LevelCounts":
+    def empty(cls) -> LevelCounts:
         return cls({}, np.zeros((0, 0)), np.zeros(0))
 
     @classmethod
-    def of(cls, levels: Sequence[Level], counts: np.ndarray, rows: np.ndarray) -> "LevelCounts":
+    def of(cls, levels: Sequence[Level], counts: np.ndarray, rows: np.ndarray) -> LevelCounts:
         used = np.asarray(counts.any(axis=0))
         kept = list(compress(levels, used.tolist()))
         return cls(dict(zip(kept, range(len(kept)), strict=True)), counts[:, used], rows)
 
-    def plus(self, more: "LevelCounts") -> "LevelCounts":
+    def plus(self, more: LevelCounts) -> LevelCounts:
         if not self.rows.any():
             return more
         positions = self.positions
@@ -45,7 +45,7 @@ class LevelCounts(NamedTuple):
         counts[:, [positions[level] for level in more.positions]] += more.counts
         return LevelCounts(positions, counts, self.rows + more.rows)
 
-    def minus(self, less: "LevelCounts") -> "LevelCounts":
+    def minus(self, less: LevelCounts) -> LevelCounts:
         if not less.positions.keys() <= self.positions.keys():
             raise impossible_removal()
         places = [self.positions[level] for level in less.positions]
@@ -56,7 +56,7 @@ class LevelCounts(NamedTuple):
             raise impossible_removal()
         return LevelCounts.of(list(self.positions), counts, rows)
 
-    def renumbered(self, places: np.ndarray, classes: int) -> "LevelCounts":
+    def renumbered(self, places: np.ndarray, classes: int) -> LevelCounts:
         return LevelCounts(
             self.positions, renumbered(self.counts, places, classes), renumbered(self.rows, places, classes)
         )
@@ -65,7 +65,7 @@ class LevelCounts(NamedTuple):
         levels = json.dumps(list(self.positions), ensure_ascii=False).encode(errors="surrogatepass")
         return array_fields(self) | {"levels": np.frombuffer(levels, np.uint8)}
 
-    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "LevelCounts":
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> LevelCounts:
         check_arrays(arrays, self.to_arrays())
         check_rows(arrays["rows"], class_weights)
         levels = from_plain(json.loads(arrays["levels"].tobytes()), tuple[Level, ...], {})

@@ -44,7 +44,7 @@ class Moments(NamedTuple):
     peak: np.ndarray  # the largest that the scatter's diagonal has been, which bounds its rounding error
 
     @classmethod
-    def empty(cls, layout: str, columns: int) -> "Moments":
+    def empty(cls, layout: str, columns: int) -> Moments:
         none = np.zeros((0, columns))
         if layout == DIAGONAL:
             return cls(layout, none, none, none, none)
@@ -72,7 +72,7 @@ class Moments(NamedTuple):
         noise = (8 * EPSILON * centre) ** 2 + (64 * EPSILON) ** 2 * self.peak.sum(axis=0) / rows
         return centre, within * (within > noise), total * (total > noise)
 
-    def plus(self, more: "Moments") -> "Moments":
+    def plus(self, more: Moments) -> Moments:
         if not self.weight.any():
             return more
         weight = self.weight + more.weight
@@ -83,7 +83,7 @@ class Moments(NamedTuple):
         peak = np.maximum(np.maximum(self.peak, more.peak), _diagonal(scatter))
         return Moments(self.layout, weight, self.mean + delta * share, scatter, peak)
 
-    def minus(self, less: "Moments") -> "Moments":
+    def minus(self, less: Moments) -> Moments:
         weight = remainder(self.weight, less.weight)
         delta = less.mean - self.mean
         share = _ratio(less.weight, weight)
@@ -99,7 +99,7 @@ class Moments(NamedTuple):
             raise impossible_removal()
         return left._settled(noise)
 
-    def renumbered(self, places: np.ndarray, classes: int) -> "Moments":
+    def renumbered(self, places: np.ndarray, classes: int) -> Moments:
         weight = renumbered(self.weight, places, classes)
         mean = renumbered(self.mean, places, classes)
         if self.layout == POOLED:
@@ -109,7 +109,7 @@ class Moments(NamedTuple):
     def to_arrays(self) -> dict[str, np.ndarray]:
         return array_fields(self)
 
-    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> "Moments":
+    def from_arrays(self, arrays: Arrays, class_weights: np.ndarray) -> Moments:
         check_arrays(arrays, self.to_arrays(), signed=("mean", "scatter"))
         classes = len(class_weights)
         width = self.peak.shape[1]
@@ -131,7 +131,7 @@ class Moments(NamedTuple):
     def _by_scatter(self, by_class: np.ndarray) -> np.ndarray:
         return by_class.sum(axis=0, keepdims=True) if self.layout == POOLED else by_class
 
-    def _settled(self, noise: np.ndarray) -> "Moments":
+    def _settled(self, noise: np.ndarray) -> Moments:
         """After a removal: zero the scatter that is rightly zero, and refuse if any other is unreliable."""
         weight, _, scatter = self.by_column()
         rows = self._by_scatter(weight)

@@ -20,11 +20,11 @@ class TermCounts(NamedTuple):
     spellings: np.ndarray  # int64: each term's start and length in `text`
     text: np.ndarray  # uint8
 
-    def renumbered(self, places: np.ndarray, classes: int) -> "TermCounts":
+    def renumbered(self, places: np.ndarray, classes: int) -> TermCounts:
         rows = renumbered(self.rows, places, classes)
         return self._replace(classes=places.astype(np.int32)[self.classes], rows=rows)
 
-    def take(self, terms: np.ndarray) -> "TermCounts":
+    def take(self, terms: np.ndarray) -> TermCounts:
         """Return the counts of some terms, with their entries end to end."""
         runs = self.runs[terms]
         entries = run_entries(runs)

@@ -30,7 +30,7 @@ class Spelling(NamedTuple):
     words: np.ndarray  # each term's words, end to end
 
     @classmethod
-    def whole(cls, keys: np.ndarray, lengths: np.ndarray, text: np.ndarray) -> "Spelling":
+    def whole(cls, keys: np.ndarray, lengths: np.ndarray, text: np.ndarray) -> Spelling:
         """Take each term for one word."""
         return cls(keys, lengths, text, np.ones(len(keys), np.int64), np.arange(len(keys)))
 

@@ -47,7 +47,7 @@ class Bag(NamedTuple):
     spellings: np.ndarray  # int64: each column's start and length in `text`
     text: np.ndarray  # uint8
 
-    def take(self, rows: np.ndarray) -> "Bag":
+    def take(self, rows: np.ndarray) -> Bag:
         lengths = self.indptr[rows + 1] - self.indptr[rows]
         indptr = np.append(0, lengths.cumsum())
         cells = np.arange(indptr[-1]) + np.repeat(self.indptr[rows] - indptr[:-1], lengths)

@@ -31,7 +31,7 @@ class Spans(NamedTuple):
     ends: np.ndarray  # int64
 
     @classmethod
-    def of(cls, texts: Sequence[str]) -> "Spans":
+    def of(cls, texts: Sequence[str]) -> Spans:
         if len(texts) > 8 and sum(map(str.__len__, texts[:: len(texts) // 8])) > 8 * _LONG_TEXT:
             # ASCII is encoded by copying, but one other character would slow all of a joined string.
             encoded = b"\0".join([*(str.encode(text, errors="surrogatepass") for text in texts), b""])

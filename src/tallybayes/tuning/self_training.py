@@ -33,7 +33,7 @@ class Guesses(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, probabilities: np.ndarray, copies: np.ndarray) -> "Guesses":
+    def of(cls, probabilities: np.ndarray, copies: np.ndarray) -> Guesses:
         """Take each row's likeliest class. Sure rows count for more, but a class's weights add up to its rows."""
         labels = probabilities.argmax(axis=1).astype(np.int32)
         weights = copies * probabilities.max(axis=1) ** _SURENESS_POWER
@@ -129,7 +129,7 @@ class Reading(NamedTuple):
     biases: np.ndarray
 
     @classmethod
-    def of(cls, scores: np.ndarray, copies: np.ndarray, shares: np.ndarray) -> "Reading":
+    def of(cls, scores: np.ndarray, copies: np.ndarray, shares: np.ndarray) -> Reading:
         scale = scale_of(scores)
         return cls(scale, mixture.matching_biases(scale * scores, copies, shares))
 

@@ -59,7 +59,7 @@ def _change(args: argparse.Namespace, spam: bool | None) -> None:
         )
 
 
-def _rightly_filed(messages: Iterable["Extract"], spam: bool) -> Iterator["Extract"]:
+def _rightly_filed(messages: Iterable[Extract], spam: bool) -> Iterator[Extract]:
     """Leave out the messages whose folder says that they are not of this class, and say so."""
     from tallybayes.mail.spam_filter import is_misfiled
 

@@ -5,16 +5,15 @@ import functools
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NoReturn, TypeAlias, TypeVar, cast
+from typing import TYPE_CHECKING, Any, NoReturn, cast
 
 from tallybayes.mail.verdicts import HAM_CUTOFF, MIN_MESSAGES, SPAM_CUTOFF
 
 if TYPE_CHECKING:
     from tallybayes.mail import SpamFilter
 
-Item = TypeVar("Item")
 Command = Callable[[argparse.Namespace], int | None]
-Commands: TypeAlias = "argparse._SubParsersAction[CommandParser]"
+type Commands = argparse._SubParsersAction[CommandParser]
 
 SOURCES = "a message, mbox, Maildir or folder of messages; - is standard input"
 _NUMBA_BLAS = "scipy.linalg.cython_blas"
@@ -91,13 +90,13 @@ def add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
-def open_filter(args: argparse.Namespace) -> "SpamFilter":
+def open_filter(args: argparse.Namespace) -> SpamFilter:
     from tallybayes.mail import SpamFilter
 
     return SpamFilter(args.db, args.spam_cutoff, args.ham_cutoff)
 
 
-def warn_unless_ready(spam_filter: "SpamFilter") -> None:
+def warn_unless_ready(spam_filter: SpamFilter) -> None:
     if not spam_filter.is_ready():
         warn(f"all mail is unsure until {spam_filter.path} holds {MIN_MESSAGES} ham and {MIN_MESSAGES} spam")
 
@@ -117,7 +116,7 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
-def with_progress(messages: Iterable[Item]) -> Iterable[Item]:
+def with_progress[Item](messages: Iterable[Item]) -> Iterable[Item]:
     if not sys.stderr.isatty():
         return messages
     from tqdm import tqdm

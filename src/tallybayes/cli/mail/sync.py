@@ -91,7 +91,7 @@ def run(args: argparse.Namespace) -> None:
                 options.warn_unless_ready(spam_filter)
 
 
-def _watch(account: "Account", spam_filter: "SpamFilter", args: argparse.Namespace) -> None:
+def _watch(account: Account, spam_filter: SpamFilter, args: argparse.Namespace) -> None:
     from tallybayes.mail.database import StoreBusyError
     from tallybayes.mail.sync.account import TemporaryError
 
@@ -106,7 +106,7 @@ def _watch(account: "Account", spam_filter: "SpamFilter", args: argparse.Namespa
                 time.sleep(args.interval)
 
 
-def _round(account: "Account", spam_filter: "SpamFilter", args: argparse.Namespace) -> None:
+def _round(account: Account, spam_filter: SpamFilter, args: argparse.Namespace) -> None:
     from tallybayes.mail.sync.rounds import sync
 
     learnt, moved = ("would learn", "would move") if args.dry_run else ("learnt", "moved")
@@ -129,7 +129,7 @@ def _round(account: "Account", spam_filter: "SpamFilter", args: argparse.Namespa
         )
 
 
-def _open_account(args: argparse.Namespace) -> "Account":
+def _open_account(args: argparse.Namespace) -> Account:
     if "://" not in args.account:
         from tallybayes.mail.sync.maildir import Maildir
 
@@ -139,7 +139,7 @@ def _open_account(args: argparse.Namespace) -> "Account":
     return Imap(Address.parse(args.account), partial(_secret, args), args.junk, args.ham_folder, args.ca_file)
 
 
-def _secret(args: argparse.Namespace) -> "Secret":
+def _secret(args: argparse.Namespace) -> Secret:
     import subprocess
 
     from tallybayes.mail.sync.account import TemporaryError

@@ -50,7 +50,7 @@ class Address(NamedTuple):
     port: int
 
     @classmethod
-    def parse(cls, url: str) -> "Address":
+    def parse(cls, url: str) -> Address:
         """Read `imaps://USER@HOST[:PORT]`, or `imap://` for STARTTLS. Errors never repeat the text."""
         usage = "an account is imaps://USER@HOST[:PORT], or imap:// for STARTTLS"
         try:
