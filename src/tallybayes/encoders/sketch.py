@@ -135,7 +135,7 @@ class Sketches(Vectors):
         by_bag = []
         for bag, (features, amounts) in zip(self.bags, self._cells, strict=True):
             cells = amounts.nonzero()[0]
-            rows: np.ndarray = np.searchsorted(bag.indptr, cells, side="right") - 1
+            rows = np.arange(self.shape[0]).repeat(np.diff(bag.indptr))[cells]
             by_bag.append(
                 (rows, bag.terms[cells] + len(names), amounts[cells] * slopes[rows, features[cells]])
             )
