@@ -94,7 +94,8 @@ def test_a_failure_leaves_the_model_untouched(reviews, tickets, monkeypatch):
 @pytest.mark.parametrize("command", ["train", "learn", "merge"])
 def test_an_interruption_while_saving_leaves_the_model_and_no_draft(reviews, command, monkeypatch):
     before = reviews.read_bytes()
-    monkeypatch.setattr(os, "fsync", lambda _: signal.raise_signal(signal.SIGINT))
+    # Python's own handler, since a suite that runs in the background inherits an ignored SIGINT.
+    monkeypatch.setattr(os, "fsync", lambda _: signal.default_int_handler(signal.SIGINT, None))
     inputs = {"train": [REVIEWS_TEST], "learn": [reviews, REVIEWS_TEST], "merge": [reviews, reviews]}
     assert attempt(command, *inputs[command], "-o", reviews) == (130, "", "tallybayes: interrupted\n")
     assert reviews.read_bytes() == before

@@ -59,10 +59,11 @@ def minilm():
         pytest.importorskip(library)
     hub = pytest.importorskip("huggingface_hub")
     try:
-        hub.hf_hub_download(MINILM, "config.json")
-    except hub.errors.LocalEntryNotFoundError:
-        pytest.skip("the Hugging Face Hub is unreachable")
-    return Source.of(MINILM)
+        return Source.of(MINILM)
+    except EncoderError as error:
+        if isinstance(error.__context__, hub.errors.LocalEntryNotFoundError):
+            pytest.skip("the Hugging Face Hub is unreachable")
+        raise
 
 
 @pytest.fixture

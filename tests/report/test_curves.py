@@ -61,7 +61,9 @@ def test_two_classes_are_judged_by_the_rarer():
     scores, is_own = scored(600)
     card = card_of(np.column_stack([scores, 0 * scores]), 1 - is_own, [1, 2])
     chances = 1 / (1 + np.exp(-scores))
-    np.testing.assert_allclose(card.calibration()[1::-1], calibration_curve(is_own, chances, n_bins=10))
+    np.testing.assert_allclose(
+        card.calibration()[1::-1], calibration_curve(is_own, chances, n_bins=10, strategy="uniform")
+    )
     for threshold, *counts in card.trade_offs():
         _, false_alarms, missed, caught = metrics.confusion_matrix(is_own, chances >= threshold).ravel()
         assert counts == [caught, missed, false_alarms]
@@ -75,7 +77,9 @@ def test_more_classes_are_each_judged_against_the_rest():
     assert {label: own.area for label, own in card.rankings.items()} == pytest.approx(
         {label: metrics.roc_auc_score(y == label, chances[:, label]) for label in range(3)}
     )
-    expected = calibration_curve(chances.argmax(axis=1) == y, chances.max(axis=1), n_bins=10)
+    expected = calibration_curve(
+        chances.argmax(axis=1) == y, chances.max(axis=1), n_bins=10, strategy="uniform"
+    )
     np.testing.assert_allclose(card.calibration()[1::-1], expected)
 
 

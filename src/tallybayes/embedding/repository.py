@@ -21,6 +21,7 @@ _FILES = [
     "README.md",
 ]
 _USUAL_LIMIT = 512
+_LONGEST_WAIT = 86_400  # seconds
 
 
 class Reading(NamedTuple):
@@ -119,8 +120,10 @@ def _base_model(folder: Path) -> Path:
 
 
 def _download(name: str, revision: str | None, files: list[str]) -> Path:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import constants, snapshot_download
 
+    # Users of a slow mirror set this to decades, which overflows in the client's sockets.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         return Path(snapshot_download(name, revision=revision, allow_patterns=files))
     except Exception as error:  # the client's errors, and its HTTP library's, share no narrower base
