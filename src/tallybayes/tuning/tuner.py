@@ -24,6 +24,7 @@ RETUNING_GROWTH = 2.0
 _TEXT_SCORES = 8 << 20
 _TABLE_SCORES = 3 << 20
 _FEWEST_ROWS = 1000
+_MOST_TEXT_ROWS = 16_000
 _MOST_TABLE_ROWS = 8000
 _MOST_SCORES = 32 << 20
 _MOST_BYTES = 128 << 20  # of sampled rows, times classes: what scoring long texts costs
@@ -82,7 +83,7 @@ def rows_to_score(classifier: Classifier, sample: Sample) -> int:
     """Return how many of the sample's rows are worth their time and memory."""
     classes = len(classifier.labels)
     scores_a_row = len(classifier.settings.weights) * classes
-    wanted = _TEXT_SCORES // scores_a_row
+    wanted = min(_TEXT_SCORES // scores_a_row, _MOST_TEXT_ROWS)
     if classifier.settings.options.input != TEXT:
         wanted = min(_TABLE_SCORES // scores_a_row, _MOST_TABLE_ROWS)
     affordable = int(sample.sizes.cumsum().searchsorted(_MOST_BYTES // classes))
