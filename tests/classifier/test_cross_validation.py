@@ -11,7 +11,8 @@ from sklearn.model_selection import (
     TimeSeriesSplit,
 )
 
-from tallybayes import GDA, GaussianNB, MultinomialNB, TextClassifier, cross_val_proba
+from tallybayes import GDA, GaussianNB, MultinomialNB, TableClassifier, TextClassifier, cross_val_proba
+from tallybayes.models.cholesky import Cholesky
 
 
 def brute_force(blank, X, y, splits, weights=None):
@@ -110,3 +111,14 @@ def test_groups_stay_whole(cv):
     model = TextClassifier("multinomial", alpha=0.01)
     assert (cross_val_proba(model, X, y, cv="loo").argmax(axis=1) == y).all()
     assert cross_val_proba(model, X, y, cv=cv, groups=groups).max() < 0.7
+
+
+def test_missing_numbers_do_not_make_leave_one_out_solve_the_random_features_for_each_row(monkeypatch):
+    X, y = next(case for case in CASES if case.name == "table-auto").data()
+    assert X.a.isna().any()
+    blank = TableClassifier().fit(X, y).blank()
+    factored = []
+    factor = Cholesky.__init__
+    monkeypatch.setattr(Cholesky, "__init__", lambda *given: factored.append(1) or factor(*given))
+    cross_val_proba(blank, X, y, "loo")
+    assert len(factored) == 2

@@ -128,6 +128,10 @@ class Scorer[Input](ABC):
 
         The scores are rows × views × classes if `by_view`, and otherwise weighted and summed: rows × 1 × classes.
         """
+        return self.subtracting_each(x, left_out, by_view), False
+
+    def subtracting_each(self, x: Input, left_out: LeftOut, by_view: bool, /) -> np.ndarray:
+        """Return the scores of `left_out` exactly, but slowly: by deriving parameters afresh without each row."""
         likelihood, tally = self._source
         scores = self.view_log_likelihoods(x)
         classes = scores.shape[2]
@@ -141,7 +145,7 @@ class Scorer[Input](ABC):
                 likelihood.count(row, left_out.labels[rows], left_out.weights[rows], classes)
             )()
             scores[rows] = likelihood.scorer(rest, self.weights).view_log_likelihoods(row)
-        return scores if by_view else blended(scores, self.weights), False
+        return scores if by_view else blended(scores, self.weights)
 
     def correction(
         self, x: Input, log_posterior: Callable[[np.ndarray], np.ndarray], left_out: LeftOut | None, /

@@ -176,7 +176,7 @@ def _exact_leave_one_out(
     """For the rows at `positions`, or all, of those that the classifier holds."""
     examples = held if positions is None else held.take(positions)
     everyone = classifier.labels
-    probabilities, inexact = leave_one_out(classifier, examples, bayes.Output.PROBABILITY)
+    probabilities, inexact = leave_one_out(classifier, examples, bayes.Output.PROBABILITY, exact=True)
 
     def all_but(row: int) -> Iterator[BatchStats]:
         others = np.delete(np.arange(len(held.codes)), row if positions is None else positions[row])

@@ -1,15 +1,14 @@
 """Scoring learnt rows against the tally less themselves."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from functools import reduce
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
 from tallybayes.classifier.core import BatchStats, Classifier, Inputs
 from tallybayes.data.examples import Examples, places_in
-from tallybayes.data.rows import Rows
-from tallybayes.errors import TallyError
+from tallybayes.data.rows import Rows, take
+from tallybayes.errors import ColumnError, TallyError
 from tallybayes.models import bayes
 from tallybayes.models.base import LeftOut
 from tallybayes.parallel import map_in_order, one_blas_thread
@@ -29,9 +28,12 @@ def view_log_likelihoods(classifier: Classifier, rows: Rows, left_out: LeftOut) 
 
 
 def leave_one_out(
-    classifier: Classifier, examples: Examples, form: bayes.Output
+    classifier: Classifier, examples: Examples, form: bayes.Output, exact: bool = False
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's posterior from the classifier less that row, and whether it is only approximate."""
+    """Return each row's posterior from the classifier less that row, and whether it is only approximate.
+
+    If `exact`, a part whose formula is approximate for a row subtracts that row instead, where it can.
+    """
     settings = classifier.settings
     parameters = classifier.parameters
     labels = places_in(classifier.labels, examples.labels)[examples.codes]
@@ -52,7 +54,8 @@ def leave_one_out(
             priors[np.arange(len(scores)), left_out.labels] += np.log1p(-share)
         posteriors[chunk] = bayes.posterior(scores, priors, parameters.biases, form)
 
-    inexact = _score_chunks(classifier, examples.rows, LeftOut(labels, examples.weights), False, use)
+    left_out = LeftOut(labels, examples.weights)
+    inexact = _score_chunks(classifier, examples.rows, left_out, False, use, ~emptied if exact else None)
     return posteriors, inexact | emptied
 
 
@@ -79,7 +82,12 @@ def trained(
 
 
 def _score_chunks(
-    classifier: Classifier, rows: Rows, left_out: LeftOut, by_view: bool, use: _Use
+    classifier: Classifier,
+    rows: Rows,
+    left_out: LeftOut,
+    by_view: bool,
+    use: _Use,
+    wanted_exact: np.ndarray | None = None,
 ) -> np.ndarray:
     """Hand each chunk's scores, part by part, to `use` on threads. Return which rows' are only approximate."""
     scorers = classifier.parameters.scorers
@@ -88,9 +96,19 @@ def _score_chunks(
     def score(chunk: slice) -> None:
         inputs = classifier.encode(rows[chunk])
         taken = LeftOut(left_out.labels[chunk], left_out.weights[chunk])
-        results = classifier.map_parts(lambda part: scorers[part].left_out(inputs[part], taken, by_view))
-        inexact[chunk] = reduce(np.logical_or, [flags for _, flags in results])
-        use(chunk, inputs, taken, [scores for scores, _ in results])
+
+        def score_part(part: int) -> np.ndarray:
+            scores, flags = scorers[part].left_out(inputs[part], taken, by_view)
+            flags = np.full(len(scores), flags)
+            for row in () if wanted_exact is None else (flags & wanted_exact[chunk]).nonzero()[0][:, None]:
+                alone = LeftOut(taken.labels[row], taken.weights[row])
+                with suppress(TallyError, ColumnError):  # too little would be left to compute with
+                    scores[row] = scorers[part].subtracting_each(take(inputs[part], row), alone, by_view)
+                    flags[row] = False
+            inexact[chunk] |= flags
+            return scores
+
+        use(chunk, inputs, taken, classifier.map_parts(score_part))
 
     with one_blas_thread():  # BLAS's own threads would go on spinning while ours work
         for scorer in scorers:
