@@ -103,9 +103,7 @@ def copy_runs(source: np.ndarray, runs: np.ndarray, target: np.ndarray, places: 
     lengths = runs[:, LENGTH] * width
     source_bytes = source.reshape(-1).view(np.uint8)
     target_bytes = target.reshape(-1).view(np.uint8)
-    term_kernels.copy_runs(
-        int(lengths.sum()) // 4, source_bytes, starts, lengths, target_bytes, places * width
-    )
+    term_kernels.copy_runs(int(lengths.sum()), source_bytes, starts, lengths, target_bytes, places * width)
 
 
 def packed(lengths: np.ndarray) -> np.ndarray:

@@ -120,7 +120,7 @@ def _scan(spans: Spans, version: int) -> tuple[Tokens, np.ndarray]:
     unlisted = np.empty(min(size, _UNLISTED_AT_ONCE), np.int64)
     while True:
         found, context_rows, missing = scan.scan(
-            size,
+            3 * size,
             *spans,
             table.ascii_folds,
             table.entries,
