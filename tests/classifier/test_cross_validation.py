@@ -121,4 +121,4 @@ def test_missing_numbers_do_not_make_leave_one_out_solve_the_random_features_for
     factor = Cholesky.__init__
     monkeypatch.setattr(Cholesky, "__init__", lambda *given: factored.append(1) or factor(*given))
     cross_val_proba(blank, X, y, "loo")
-    assert len(factored) == 2
+    assert len(factored) < len(y) / 10

@@ -195,3 +195,13 @@ def test_a_model_can_forget_everything_and_learn_again():
     with pytest.raises(ValueError, match="holds no rows"):
         model.predict(["a"])
     assert model.partial_fit(["c"], ["x"]).vocabulary_ == {"c": 0}
+
+
+@pytest.mark.parametrize("model", [TextClassifier(), TextClassifier("multinomial", hash_slots=4)], ids=repr)
+def test_an_explanation_names_a_rows_own_words_whatever_else_is_in_its_batch(model):
+    texts = ["walking talking", "stalking", "talked walked", "balking at walks"]
+    model = clone(model).fit(texts, [0, 1, 0, 1])
+    for text, together in zip(texts, model.explain(texts), strict=True):
+        assert together.contributions == pytest.approx(model.explain([text])[0].contributions)
+        named = {word for name in together.contributions if "(" not in name for word in name.split()}
+        assert named <= set(text.split())

@@ -31,14 +31,16 @@ def explain(
     first, second = (_places(classifier, named, len(rows)) for named in (label, against))
     if label is not None and against is not None and (first == second).any():
         raise TallyBayesError("an explanation needs two different classes")
-    alone = any(part.encoder.explains_rows_alone for part in classifier.settings.parts)
-    chunks = (
-        [slice(row, row + 1) for row in range(len(rows))] if alone else even_slices(len(rows), _CHUNK_ROWS)
-    )
-    chunks = chunks if len(rows) else []
     return [
-        each for chunk in chunks for each in _explain(classifier, rows[chunk], first[chunk], second[chunk])
+        each
+        for chunk in explained_slices(rows)
+        for each in _explain(classifier, rows[chunk], first[chunk], second[chunk])
     ]
+
+
+def explained_slices(rows: Rows) -> list[slice]:
+    """Cut rows into chunks that are small enough to explain at once."""
+    return even_slices(len(rows), _CHUNK_ROWS) if len(rows) else []
 
 
 def as_plain(explanation: Explanation, top: int | None = None) -> dict[str, object]:
@@ -69,7 +71,7 @@ def _places(classifier: Classifier, named: Named, count: int) -> np.ndarray:
 def _explain(classifier: Classifier, rows: Rows, first: np.ndarray, second: np.ndarray) -> list[Explanation]:
     schema = classifier.settings.schema
     scorers, log_priors, biases, _ = classifier.parameters
-    batch = Batch(schema, rows)
+    batch = Batch(schema, rows, to_explain=True)
     inputs = classifier.encode_batch(batch)
     blended = classifier.log_likelihoods(inputs)
     scores = blended.copy()

@@ -124,13 +124,17 @@ class Schema(ABC):
 
 
 class Batch:
-    """Prepared rows, with what several encoders share, so that each text is tokenised once."""
+    """Prepared rows, with what several encoders share, so that each text is tokenised once.
 
-    __slots__ = ("_shared", "rows", "schema")
+    If it is `to_explain`, no feature's name may depend on the batch's other rows.
+    """
 
-    def __init__(self, schema: Schema, rows: Rows) -> None:
+    __slots__ = ("_shared", "rows", "schema", "to_explain")
+
+    def __init__(self, schema: Schema, rows: Rows, to_explain: bool = False) -> None:
         self.schema = schema
         self.rows = rows
+        self.to_explain = to_explain
         self._shared: dict[Hashable, Any] = {}
 
     def shared[Value](self, key: Hashable, compute: Callable[[], Value]) -> Value:

@@ -42,11 +42,6 @@ class Encoder[Input](ABC):
         """Return an array with a row for each row, or anything else that has a `take(rows)` method."""
 
     @property
-    def explains_rows_alone(self) -> bool:
-        """Whether a feature's name can depend on the other rows of its batch."""
-        return False
-
-    @property
     def most_chunk_rows(self) -> int | None:
         """The most rows to encode at once, if it is so slow that the schema's chunks would take too long."""
         return None

@@ -13,14 +13,12 @@ from typing import Self
 import numpy as np
 
 from tallybayes.data.schema import TEXT, Batch, ColumnName, Schema
-from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions, Encoder, Feature, InputType, Summary
 from tallybayes.encoders.contributions import Cells
-from tallybayes.encoders.terms import TermEncoder, hashed_space, validate_space
+from tallybayes.encoders.terms import TermEncoder, hashed_space, named_cells, validate_space
 from tallybayes.encoders.vectors import Sources, Vectors, summing_to, vectors_type
 from tallybayes.kernels import kernel
 from tallybayes.records import require, stored
-from tallybayes.tally.term_counts import spell
 from tallybayes.tokens.terms import Bag, TermSpace
 
 LENGTH = 100  # of a row's vector, about
@@ -52,10 +50,6 @@ class SketchEncoder(Encoder["Sketches"]):
     @property
     def gives(self) -> InputType:
         return vectors_type(self.width, self.slots)
-
-    @property
-    def explains_rows_alone(self) -> bool:
-        return any(encoder.explains_rows_alone for encoder in self._encoders)
 
     def encode(self, batch: Batch) -> Sketches:
         return Sketches(self, [encoder.encode(batch) for encoder in self._encoders])
@@ -136,10 +130,9 @@ class Sketches(Vectors):
         for bag, (features, amounts) in zip(self.bags, self._cells, strict=True):
             cells = amounts.nonzero()[0]
             rows = np.arange(self.shape[0]).repeat(np.diff(bag.indptr))[cells]
-            by_bag.append(
-                (rows, bag.terms[cells] + len(names), amounts[cells] * slopes[rows, features[cells]])
-            )
-            names += map(shown_term, spell(bag.spellings, bag.text))
+            own_names, codes = named_cells(bag)
+            by_bag.append((rows, codes[cells] + len(names), amounts[cells] * slopes[rows, features[cells]]))
+            names += own_names
         rows, terms, effects = map(np.concatenate, zip(*by_bag, strict=True))
         return Cells(names, rows, terms, summing_to(totals, effects, rows))
 

@@ -3,10 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
+import numpy as np
+
 from tallybayes.data.schema import TEXT, Batch, ColumnName, Schema
+from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Encoder, Feature, InputType, Summary
 from tallybayes.options import MAX_NGRAMS
 from tallybayes.records import require, stored
+from tallybayes.tally.term_counts import spell
 from tallybayes.tokens.terms import COUNT, PRESENCE, TERMS, UNIT, Bag, TermSpace, bag_of
 
 _NGRAM_NAMES = {1: "words", 2: "pairs", 3: "triples"}
@@ -28,13 +32,10 @@ class TermEncoder(Encoder[Bag]):
     def gives(self) -> InputType:
         return InputType(TERMS, self.space)
 
-    @property
-    def explains_rows_alone(self) -> bool:
-        # A shared key is spelt as the batch's first word that has it.
-        return self.space.shares_keys
-
     def encode(self, batch: Batch) -> Bag:
-        return batch.shared(self, lambda: bag_of(batch.tokens(self.column), self.space))
+        # Otherwise a shared key would be spelt as the batch's first word that has it.
+        rows_apart = batch.to_explain and self.space.shares_keys
+        return batch.shared(self, lambda: bag_of(batch.tokens(self.column), self.space, rows_apart))
 
     def feature_name(self, schema: Schema, feature: Feature) -> str:
         return str(feature) if self.column is None else f"{self.column}: {feature}"
@@ -50,6 +51,14 @@ class TermEncoder(Encoder[Bag]):
 
     def hashed(self, word_slots: int, ngram_slots: int) -> Self:
         return replace(self, space=hashed_space(self.space, word_slots, ngram_slots))
+
+
+def named_cells(bag: Bag) -> tuple[list[str], np.ndarray]:
+    """Return what the user calls a bag's terms, and each cell's place among those names."""
+    # A word's runs of characters are all spelt as the word, which is decoded only once.
+    starts, lengths = bag.spellings.T
+    _, firsts, codes = np.unique(starts * (lengths.max(initial=0) + 1) + lengths, True, True)
+    return list(map(shown_term, spell(bag.spellings[firsts], bag.text))), codes[bag.terms]
 
 
 def hashed_space(space: TermSpace, word_slots: int, ngram_slots: int) -> TermSpace:

@@ -7,10 +7,9 @@ from typing import Self, cast
 
 import numpy as np
 
-from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions, InputType, Summary
 from tallybayes.encoders.contributions import Cells
-from tallybayes.encoders.terms import validate_space
+from tallybayes.encoders.terms import named_cells, validate_space
 from tallybayes.models.base import MAX_VIEWS, Compacted, LeftOut, Likelihood, Scorer, blended, scoring
 from tallybayes.models.term_scores import (
     EVENTS,
@@ -28,7 +27,7 @@ from tallybayes.options import MAX_NGRAMS, Options
 from tallybayes.records import require, stored
 from tallybayes.tally.arithmetic import compact_error
 from tallybayes.tally.pruned_terms import PrunedTerms, pruned
-from tallybayes.tally.term_counts import TermCounts, count_terms, spell
+from tallybayes.tally.term_counts import TermCounts, count_terms
 from tallybayes.tally.term_table import TermTable
 from tallybayes.tokens.terms import PRESENCE, TERMS, Bag, TermSpace, bag_of
 from tallybayes.tokens.tokenizer import given_tokens
@@ -182,10 +181,10 @@ class TermScorer(Scorer[Bag]):
         firsts = first.repeat(lengths)
         seconds = second.repeat(lengths)
         amounts = by_term[cells, firsts] - by_term[cells, seconds]
-        names = [shown_term(term) for term in spell(bag.spellings, bag.text)]
+        names, codes = named_cells(bag)
         known = (lookup.declared if len(lookup.declared) else lookup.runs[:, 1] > 0)[bag.terms]
         rows = np.arange(len(lengths))
-        present = Cells(names, rows.repeat(lengths)[known], bag.terms[known], amounts[known])
+        present = Cells(names, rows.repeat(lengths)[known], codes[known], amounts[known])
         if self._absence is None:
             return present
         absent = (self._absence[first] - self._absence[second]) * (lengths > 0)

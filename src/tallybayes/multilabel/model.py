@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tallybayes.analysis.explain import explanations
+from tallybayes.analysis.explain import explained_slices, explanations
 from tallybayes.analysis.explanation import Explanation
 from tallybayes.analysis.results import ModelSummary
 from tallybayes.analysis.summary import summary
@@ -307,13 +307,11 @@ class MultiLabelModel:
     def explain(self, rows: Rows, label: Label | None = None) -> list[Explanation]:
         """Explain each row's log-odds of one label, by default its likeliest, against not having it."""
         place = None if label is None else class_place(self.classifier, label)
-        alone = any(part.encoder.explains_rows_alone for part in self.classifier.settings.parts)
-        chunks = [slice(start, start + 1) for start in range(len(rows))] if alone else self.slices(rows)
-        return [each for chunk in chunks if len(rows) for each in self._explain(rows[chunk], place)]
+        return [each for chunk in explained_slices(rows) for each in self._explain(rows[chunk], place)]
 
     def _explain(self, rows: Rows, place: int | None) -> list[Explanation]:
         classifier = self.classifier
-        batch = Batch(classifier.settings.schema, rows)
+        batch = Batch(classifier.settings.schema, rows, to_explain=True)
         inputs = classifier.encode_batch(batch)
         log_odds, competition = self._log_odds(inputs)
         places = log_odds.argmax(axis=1) if place is None else np.full(len(rows), place)

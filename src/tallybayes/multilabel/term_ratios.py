@@ -11,16 +11,16 @@ One word often settles a label, however long the text. So a blend has one more v
 highest N / T among its terms, measured from the label's share of all terms up to 1.
 """
 
-import itertools
 from typing import NamedTuple
 
 import numpy as np
 
-from tallybayes.data.text import shown_term
 from tallybayes.encoders.base import Contributions
+from tallybayes.encoders.contributions import Cells
+from tallybayes.encoders.terms import named_cells
 from tallybayes.kernels import kernel, summing_kernel
 from tallybayes.models.term_scores import SMALLEST_ALPHA, View
-from tallybayes.tally.term_counts import run_entries, spell
+from tallybayes.tally.term_counts import run_entries
 from tallybayes.tally.term_kernels import LENGTH
 from tallybayes.tally.term_table import TermTable
 from tallybayes.tokens.terms import Bag
@@ -92,16 +92,14 @@ class TermRatios:
         for amounts, linear in self._blends(bag, counts):
             lifts = np.append(linear.lifts, 0.0)[places] * is_held
             sums += amounts * (lifts + linear.by_term[bag.terms] + linear.by_label[wanted])
+        rows = np.arange(len(labels)).repeat(np.diff(bag.indptr))
         if self._keyword_weight:
             strengths = np.append(self._strengths(counts), 0.0)[places] * is_held
-            rows = np.arange(len(labels)).repeat(np.diff(bag.indptr))
             strongest = np.lexsort((-strengths, rows))[bag.indptr[:-1][np.diff(bag.indptr) > 0]]
             sums[strongest] += self._keyword_weight * strengths[strongest]
-        names = [shown_term(term) for term in spell(bag.spellings, bag.text)]
-        items = list(zip(map(names.__getitem__, bag.terms.tolist()), sums.tolist(), strict=True))
-        known = counts.known[bag.terms].tolist()
-        bounds = itertools.pairwise(bag.indptr.tolist())
-        return [list(itertools.compress(items[start:end], known[start:end])) for start, end in bounds]
+        names, codes = named_cells(bag)
+        known = counts.known[bag.terms]
+        return Cells(names, rows[known], codes[known], sums[known])
 
     def _counts(self, bag: Bag) -> _Counts:
         total = self._total.lookup(bag.keys)

@@ -191,6 +191,7 @@ def collect_terms(
     longest: int,
     word_slots: int,
     ngram_slots: int,
+    rows_apart: bool,
     index: np.ndarray,
     keys: np.ndarray,
     spellings: np.ndarray,
@@ -229,7 +230,7 @@ def collect_terms(
                 probe = (key >> U(1)) & mask
                 while index[probe] and keys[U(index[probe] - 1)] != key:
                     probe = (probe + U(1)) & mask
-                if not index[probe]:
+                if not index[probe] or (rows_apart and latest[U(index[probe] - 1)] < row_start):
                     if distinct == len(keys):
                         return -1
                     keys[distinct] = key

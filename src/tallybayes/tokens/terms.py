@@ -62,13 +62,16 @@ class Bag(NamedTuple):
         return Bag(indptr, renumbered[terms], amounts, self.keys[kept], spellings, self.text)
 
 
-def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
-    """A slot or a run of characters is spelt as the first word or n-gram that it was found in."""
+def bag_of(tokens: Tokens, space: TermSpace, rows_apart: bool = False) -> Bag:
+    """Collect rows' terms. A slot or a run of characters is spelt as the first word or n-gram that it was found in.
+
+    With `rows_apart`, each row has columns of its own, and so its own spellings. Such a bag can't be counted.
+    """
     if 0 < space.max_tokens < len(tokens.keys):
         first, last = tokens.rows.T
         tokens = tokens._replace(rows=np.column_stack([first, np.minimum(last, first + space.max_tokens)]))
     if not space.characters:
-        return _collect(tokens, space)
+        return _collect(tokens, space, rows_apart)
     bounds = tokens.starts[tokens.rows]
     room = int((bounds[:, 1] - bounds[:, 0]).sum())
     keys = np.empty(room, np.uint64)
@@ -77,18 +80,18 @@ def bag_of(tokens: Tokens, space: TermSpace) -> Bag:
     found = scan.hash_character_grams(
         8 * room, tokens.text, tokens.starts, tokens.rows, space.characters, keys, owners, rows
     )
-    bag = _collect(Tokens(tokens.text, np.arange(found + 1), keys[:found], rows), space)
+    bag = _collect(Tokens(tokens.text, np.arange(found + 1), keys[:found], rows), space, rows_apart)
     _spell_as_words(len(bag.keys), owners, tokens.starts, bag.spellings)
     return bag
 
 
-def _collect(tokens: Tokens, space: TermSpace) -> Bag:
+def _collect(tokens: Tokens, space: TermSpace, rows_apart: bool) -> Bag:
     cells = len(tokens.keys) * (space.longest - space.shortest + 1)
     indptr = np.empty(len(tokens.rows) + 1, np.int64)
     terms = np.empty(cells, np.int32)
     counts = np.empty(cells + 1)
     # Words repeat a lot, and a small index stays in the processor's cache: try one first.
-    room = cells // 6 if space.longest == 1 and cells > 50_000 else cells
+    room = cells // 6 if space.longest == 1 and cells > 50_000 and not rows_apart else cells
     while True:
         index = np.zeros(2 << room.bit_length(), np.int32)
         keys = np.empty(room, np.uint64)
@@ -102,6 +105,7 @@ def _collect(tokens: Tokens, space: TermSpace) -> Bag:
             space.longest,
             space.word_slots,
             space.ngram_slots,
+            rows_apart,
             index,
             keys,
             spellings,
