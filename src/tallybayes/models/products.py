@@ -6,7 +6,7 @@ import numpy as np
 
 from tallybayes.data.matrices import Sparse, malformed_sparse
 from tallybayes.kernels import kernel, prefetch
-from tallybayes.tally.arithmetic import by_label
+from tallybayes.tally.arithmetic import add_rows, by_label
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -20,7 +20,7 @@ def sum_by_class(
 ) -> np.ndarray:
     sums = np.zeros((classes, x.shape[1]))
     if type(x) is not Sparse:
-        _add_rows(x.size, x, labels, weights, sums)
+        add_rows(x.size, x, labels, weights, sums)
     # A class at a time, so that the sums being added to stay in the processor's cache.
     elif not _add_cells(
         len(x.data), x.indptr, x.indices, x.data, by_label(labels, classes), labels, weights, sums
@@ -47,15 +47,6 @@ def has_repeats(x: Sparse) -> bool:
     if found < 0:
         raise malformed_sparse()
     return bool(found)
-
-
-@kernel
-def _add_rows(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(len(x)):
-        label = U(labels[row])
-        weight = weights[row]
-        for column in range(x.shape[1]):
-            sums[label, column] += weight * x[row, column]
 
 
 @kernel

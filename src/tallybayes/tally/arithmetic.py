@@ -7,6 +7,7 @@ from typing import Protocol, Self
 import numpy as np
 
 from tallybayes.errors import NotHeldError, TallyError
+from tallybayes.kernels import kernel
 
 Commit = Callable[[], None]  # carries out a removal that has been checked
 
@@ -87,6 +88,16 @@ def remainder(held: np.ndarray, removed: np.ndarray) -> np.ndarray:
 def by_label(labels: np.ndarray, classes: int) -> np.ndarray:
     """The rows in order of class."""
     return (labels.astype(np.uint16) if classes < 1 << 16 else labels).argsort(kind="stable")  # a radix sort
+
+
+@kernel
+def add_rows(x: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
+    """Add each weighted row to its class's sums."""
+    for row in range(len(x)):
+        label = np.uint64(labels[row])
+        weight = weights[row]
+        for column in range(x.shape[1]):
+            sums[label, column] += weight * x[row, column]
 
 
 def renumbered(array: np.ndarray, places: np.ndarray, classes: int) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tallybayes.kernels import kernel
 from tallybayes.records import require
-from tallybayes.tally.arithmetic import remainder, renumbered
+from tallybayes.tally.arithmetic import add_rows, remainder, renumbered
 from tallybayes.tally.stored import Arrays, check_arrays
 
 _MOST_PENDING_ROWS = 512
@@ -50,7 +50,7 @@ class Gram:
     @classmethod
     def of(cls, block: Block, classes: int, slots: int) -> Self:
         sums = np.zeros((classes, block.values.shape[1]))
-        _add_rows(
+        add_rows(
             block.values.size // 8, np.ascontiguousarray(block.values), block.labels, block.weights, sums
         )
         weights = np.bincount(block.labels, block.weights, classes).astype(float)
@@ -186,15 +186,6 @@ def _narrowed(array: np.ndarray) -> np.ndarray:
         if largest <= np.iinfo(kind).max and ((narrow := array.astype(kind)) == array).all():
             return narrow
     return np.array(array)
-
-
-@kernel
-def _add_rows(values: np.ndarray, labels: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> None:
-    for row in range(len(values)):
-        label = U(labels[row])
-        weight = weights[row]
-        for column in range(values.shape[1]):
-            sums[label, column] += weight * values[row, column]
 
 
 @kernel
