@@ -46,7 +46,7 @@ def percent(model: TextClassifier, test: pd.DataFrame) -> str:
 
 def with_encoder(name: str, train: pd.DataFrame, test: pd.DataFrame, encoder: str | TextEncoder) -> Row:
     source = Source.of(encoder)
-    peer = LogisticRegression(C=20, max_iter=1000).fit(source.embed(train.text.tolist()), train.label)
+    peer = LogisticRegression(alpha=0.05, max_iter=1000).fit(source.embed(train.text.tolist()), train.label)
     return (
         f"{Path(name).name}, {len(train):,} rows",
         percent(TextClassifier().fit(train.text, train.label), test),

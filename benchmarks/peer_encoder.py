@@ -11,4 +11,4 @@ name, data, output = sys.argv[1:]
 frame = pd.read_csv(data, keep_default_na=False)
 vectors = SentenceTransformer(name, device="cpu").encode(frame["text"].tolist())
 with open(output, "wb") as file:
-    pickle.dump(LogisticRegression(C=20, max_iter=1000).fit(vectors, frame["label"]), file)
+    pickle.dump(LogisticRegression(alpha=0.05, max_iter=1000).fit(vectors, frame["label"]), file)

@@ -82,7 +82,7 @@ class Baselines:
         has_text = bool(self._columns[TEXT])
         counts = np.unique(labels, return_counts=True)[1]
         if name == LOGISTIC and has_text:  # unit-length rows need less penalty
-            return LogisticRegression(C=10.0, solver="newton-cg", tol=5e-4)
+            return LogisticRegression(alpha=0.1, solver="newton-cg", tol=5e-4)
         if name == LOGISTIC:
             return LogisticRegression(max_iter=200)
         if name == SVM:
