@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 import pytest
-from cases import CASES, each_case
+from cases import CASES, EXAMPLES, each_case
 from joblib import Parallel, delayed
 
 SOME = [case for case in CASES if case.name in ("text-auto", "qda", "multinomial", "table-auto")]
@@ -42,3 +42,16 @@ def test_loops_compile_with_nowhere_to_cache_them():
     assert (
         subprocess.check_output([sys.executable, "-c", script], env=os.environ | environment).strip() == b"1"
     )
+
+
+def test_compare_imports_pandas_before_its_folds_can_race_for_it():
+    script = """
+import sys, threading
+from tallybayes.cli import main
+threads = set()
+sys.addaudithook(lambda event, given: event == "import" and given[0] == "pandas" and threads.add(threading.get_ident()))
+assert main(["compare", sys.argv[1], "--label", "team"]) == 0
+assert threads == {threading.get_ident()}
+"""
+    environment = os.environ | {"TALLYBAYES_THREADS": "2"}
+    subprocess.run([sys.executable, "-c", script, EXAMPLES / "tickets.csv"], check=True, env=environment)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property, partial
 
 import numpy as np
@@ -22,6 +23,10 @@ from tallybayes.data.schema import CATEGORY, NUMBER, TEXT, VECTOR, Batch, Column
 from tallybayes.parallel import map_in_order
 from tallybayes.tokens.terms import TermSpace, bag_of
 from tallybayes.tuning.folds import Split
+
+# scikit-learn would import it during a fold, while another fold's thread looks into the half-made module.
+with suppress(ImportError):
+    import pandas  # noqa: F401
 
 LOGISTIC = "logistic regression"
 SVM = "linear SVM"

@@ -18,7 +18,8 @@ def is_arrow(data: object) -> bool:
 def is_from(data: object, library: str, *kinds: str) -> bool:
     """Whether `data` is one of an optional library's types, without importing the library."""
     module = sys.modules.get(library)
-    return module is not None and isinstance(data, tuple(getattr(module, kind) for kind in kinds))
+    # It lacks its types while another thread is importing it.
+    return module is not None and isinstance(data, tuple(getattr(module, kind, ()) for kind in kinds))
 
 
 def take(rows: Rows, positions: np.ndarray) -> Rows:
